@@ -1,0 +1,150 @@
+"""The command `bench`. Each command imports what it needs, so that `--help` does not wait for torch."""
+
+import sys
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from .errors import InputError, describe
+from .options import TESTS, Options
+
+app = App(
+    name="bench",
+    help="When an editor changes one attribute of a generated image by a fixed amount, what else does it break?",
+    version=lambda: version("latent-edit-bench"),
+    default_parameter=Parameter(negative=(), json_list=False),
+    result_action="return_value",
+)
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class RunOptions:
+    """The options of `run` and `identify`.
+
+    Args:
+        method: An editor, as `[LABEL=]SPEC`: a name, a direction file, a folder of them, or `file.py:factory`.
+            Repeat it for each method.
+        gan: The generator: a name or `file.py:factory`.
+        predictors: A name or `file.py:factory`. Default: the generator's.
+        out: The run folder. The same command continues in it, and a new method is added to it.
+        attributes: As `a,b`. Default: the predictors' own choice, or all that they score.
+        groups: Edits to reorder for commutativity, as `a+b,c+d`. Default: the paper's groups, else every pair.
+        index: Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. Repeat it for each.
+        tests: The tests to run, as `a,b`.
+        samples: Latents for commutativity, side effects and identity.
+        fid_samples: Latents on each side of the Fréchet distance and KID.
+        features: The extractor for those two. Default: the generator's, else the identity embedding.
+        search: How indices are identified.
+        protocol: The variant of the protocol.
+        seed: Decides the pools of latents and the bootstrap.
+        batch_size: Images per batch. Default: 16, or the generator's own.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+
+    method: list[str]
+    gan: str
+    predictors: str | None = None
+    out: Path = Path(Options.out)
+    attributes: str | None = None
+    groups: str | None = None
+    index: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
+    tests: str = ",".join(TESTS)
+    samples: int = Options.samples
+    fid_samples: int = Options.fid_samples
+    features: str | None = None
+    search: str = Options.search
+    protocol: str = Options.protocol
+    seed: int = Options.seed
+    batch_size: int | None = None
+    device: str | None = None
+
+
+def _execute(options: Options) -> int:
+    from .runner import execute
+    from .tables import show_tables
+
+    results, failed = execute(options)
+    show_tables({str(options.out): results})
+    print(f"\nIntervals and n are in the CSV files of {options.out}, and LaTeX in {Path(options.out, 'tables')}.")
+    for label in failed:
+        print(f"bench: '{label}' failed: {results.record['methods'][label]['error']}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+@app.command(sort_key=0)
+def run(*, options: RunOptions) -> int:
+    """Run the whole protocol, print the tables, and write a run folder."""
+    return _execute(Options(**vars(options)))
+
+
+@app.command(sort_key=1)
+def identify(*, options: RunOptions) -> int:
+    """Only find each attribute's index and amount. `bench run` on the same folder goes on from there."""
+    return _execute(Options(**vars(options) | {"tests": ()}))
+
+
+@app.command(sort_key=2)
+def tables(*sources: Path, out: Path | None = None) -> int:
+    """Print the tables of run folders, and write them as LaTeX.
+
+    Args:
+        sources: Run folders. Methods are ranked only against those measured with the same settings.
+        out: The folder for the LaTeX files. Without it, the tables are only printed.
+    """
+    from .results import read_results
+    from .tables import show_tables, write_tables
+
+    if not sources:
+        raise InputError("No run folder was given. Write: bench tables RUN ... --out DIR")
+    folders = {path.resolve(): path for path in sources}
+    names = [path.name for path in folders]
+    runs = {
+        path.name if names.count(path.name) == 1 else str(given): read_results(given, samples=False)
+        for path, given in folders.items()
+    }
+    if out:
+        write_tables(runs, out)
+    show_tables(runs)
+    return 0
+
+
+@app.command(name="list", sort_key=3)
+def list_components() -> int:
+    """Show the installed generators, methods, predictors and extractors, and which weights are present."""
+    from .catalogue import show
+
+    show()
+    return 0
+
+
+@app.command(sort_key=4)
+def fetch(*names: str) -> int:
+    """Download weights ahead of time.
+
+    Args:
+        names: Names from `bench list`; a generator brings its default predictors and extractor. Default: all.
+    """
+    from .catalogue import weight_files
+
+    for file in weight_files(names):
+        print(file.fetch())
+    return 0
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        print(f"bench: {error} See `bench --help`.", file=sys.stderr)
+    except InputError as error:
+        print(f"bench: {error}", file=sys.stderr)
+    except OSError as error:
+        print(f"bench: {describe(error)}. Fix that and repeat the command; finished work is kept.", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("bench: Stopped. The same command goes on from here.", file=sys.stderr)
+        return 130
+    return 2

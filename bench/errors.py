@@ -1,0 +1,30 @@
+"""The two ways in which a run goes wrong without the benchmark being at fault."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Wrong input. The message names the cause and the remedy; the command exits 2."""
+
+
+class EditorError(RuntimeError):
+    """An editor raised, or returned something that is not a latent. Only its method fails."""
+
+
+def describe(error: BaseException) -> str:
+    """Quote someone else's exception in one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+
+
+def unknown(what: str, name: str, known: Iterable[str], hint: str = "") -> InputError:
+    """Refuse a name, suggest the nearest known one, and list them all.
+
+    >>> print(unknown("attribute", "smiel", ["age", "smile"]))
+    Unknown attribute 'smiel'. Did you mean 'smile'? Choose from: age, smile.
+    """
+    known = list(known)
+    spellings = {other.lower(): other for other in known}
+    near = get_close_matches(name.lower(), spellings, n=1)
+    guess = f" Did you mean '{spellings[near[0]]}'?" if near else ""
+    return InputError(f"Unknown {what} '{name}'.{guess} Choose from: {', '.join(known)}. {hint}".rstrip())

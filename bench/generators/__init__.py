@@ -1,0 +1,1 @@
+"""The built-in generators. The harness finds them through entry points, like any other."""

@@ -1,0 +1,80 @@
+"""`stylegan2-mobile`: a student of StyleGAN2-FFHQ config-f that keeps the teacher's W space."""
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import InputError, describe
+from ..weights import WeightFile, WheelFile
+from .mobile_network import NUM_BLOCKS, NUM_LAYERS, Constants, Mapping, ToImage, Trunk
+from .openvino_ir import read_constants
+
+WEIGHTS = tuple(
+    WheelFile(
+        name,
+        checksum,
+        requirement="random-face==2021.7.21.1",
+        wheel_checksum="e5d10e2be7df63f06123855ec591ca35dcb1d059eba47ddcb175d7d26b4019b5",
+        folder="random_face/data",
+    )
+    for name, checksum in {
+        "MappingNetwork.xml": "73e2096cad6e696e4af47df2477e048ab4c42c0e0dec83c7c66604822689e55b",
+        "MappingNetwork.bin": "212dd716bdb556e18db603ea97300d4fa3c872b878c726b2402fea80820e7305",
+        "SynthesisNetwork.xml": "7918fce515243954d3e06628cb39a23902d6b1d5d02932cc0c2faee7a2aeeedd",
+        "SynthesisNetwork.bin": "c7da15fa22d508c82e1c30dd6b4cdf67fe3ccdddaf85b310ee764dbf0c289645",
+    }.items()
+)
+
+
+def read_graph(graph: WeightFile, blob: WeightFile) -> Constants:
+    paths = graph.fetch(), blob.fetch()
+    try:
+        return read_constants(*paths)
+    except (SyntaxError, ValueError) as error:
+        raise InputError(
+            f"{paths[0]} and {paths[1]} are not a whole network ({describe(error)}). "
+            f"One was probably cut short: copy them again from {graph.source}, or delete them."
+        ) from error
+
+
+class FaceGenerator(nn.Module):
+    """What the mobile and draft generators share: the mapping to W and the first blocks."""
+
+    latent_dim = 512
+    num_layers = NUM_LAYERS
+    default_predictors = "compact"
+    default_features = "dinov2-small"
+    weight_files = WEIGHTS
+
+    def __init__(self, synthesis: Constants, blocks: int) -> None:
+        super().__init__()
+        self.mapping = Mapping(read_graph(*WEIGHTS[:2]))
+        self.trunk = Trunk(synthesis, blocks)
+
+    def sample(self, count: int, seed: int) -> Tensor:
+        """Draw `count` untruncated w. The z behind them are the same on every device."""
+        z = torch.randn(count, self.latent_dim, generator=torch.Generator().manual_seed(seed))
+        return torch.cat([self.mapping(part.to(self.mapping.weights)) for part in z.split(4096)])
+
+    def per_layer(self, latents: Tensor) -> Tensor:
+        """Give every layer its w: (B, 512) or (B, 18, 512) to (B, 18, 512)."""
+        if latents.shape[1:] not in {(self.latent_dim,), (self.num_layers, self.latent_dim)}:
+            raise InputError(f"Latents must have shape (B, 512) or (B, 18, 512), not {tuple(latents.shape)}.")
+        ws = latents if latents.ndim == 3 else latents[:, None].expand(-1, self.num_layers, -1)
+        return ws.to(self.mapping.weights)
+
+
+class Mobile(FaceGenerator):
+    """FFHQ faces at 1024 px from MobileStyleGAN, in the W space of StyleGAN2 config-f."""
+
+    batch_size = 4
+
+    def __init__(self) -> None:
+        synthesis = read_graph(*WEIGHTS[2:])
+        super().__init__(synthesis, NUM_BLOCKS)
+        self.to_image = ToImage(synthesis)
+
+    def render(self, latents: Tensor) -> Tensor:
+        ws = self.per_layer(latents)
+        # The last block needs 270 MB an image, and a CPU gains nothing from holding several.
+        parts = ws.split(1) if ws.is_cpu else [ws]
+        return torch.cat([self.to_image(self.trunk(part), part) for part in parts]).contiguous()

@@ -1,0 +1,141 @@
+"""MobileStyleGAN (Belousov, 2021) in plain torch, built from the constants of its published graphs.
+
+The published network takes one w. To accept the teacher's 18, each convolution here reads the w of
+the StyleGAN2 convolution at the same feature resolution, and the RGB layer the mean of the last three.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+NUM_LAYERS = 18
+NUM_BLOCKS = 7
+SLOPE = 0.2
+
+Constants = Sequence[tuple[str, Tensor]]
+
+
+def following(constants: Constants, name: str, count: int) -> list[Tensor]:
+    """Return the constant called `name` and the `count - 1` after it, which have no stable names."""
+    start = [found for found, _ in constants].index(name)
+    return [value for _, value in constants[start : start + count]]
+
+
+def frozen(value: Tensor) -> nn.Parameter:
+    return nn.Parameter(value, requires_grad=False)
+
+
+def inverse_haar(bands: Tensor) -> Tensor:
+    """Turn (B, 4C, H, W) wavelet bands into (B, C, 2H, 2W): C low bands, then 3 high bands per channel."""
+    batch, channels, height, width = bands.shape
+    bands = bands.permute(0, 2, 3, 1)
+    low, high = bands[..., : channels // 4], bands[..., channels // 4 :]
+    vertical, horizontal, diagonal = high.unflatten(-1, (-1, 3)).unbind(-1)
+    rows = [(low + vertical, horizontal + diagonal), (low - vertical, horizontal - diagonal)]
+    pixels = torch.stack([torch.stack([a + b, a - b], dim=3) for a, b in rows], dim=2)  # (B, H, 2, W, 2, C)
+    return pixels.reshape(batch, 2 * height, 2 * width, -1).permute(0, 3, 1, 2).mul_(0.5)
+
+
+class Mapping(nn.Module):
+    """StyleGAN2's mapping from z to w, with its learning-rate scales folded in."""
+
+    def __init__(self, constants: Constants) -> None:
+        super().__init__()
+        self.weights = frozen(torch.stack([value for _, value in constants if value.shape == (512, 512)]))
+        self.biases = frozen(torch.stack([value for _, value in constants if value.shape == (512,)]))
+
+    def forward(self, z: Tensor) -> Tensor:
+        x = z * torch.rsqrt(z.square().mean(dim=1, keepdim=True) + 1e-8)
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            x = F.leaky_relu(F.linear(x, weight, bias), SLOPE) * math.sqrt(2)
+        return x
+
+
+class Style(nn.Module):
+    """The factors (B, C, 1, 1) by which one w scales a layer's input channels."""
+
+    def __init__(self, constants: Constants, name: str, scaled: bool = True) -> None:
+        super().__init__()
+        weight, bias, after = following(constants, f"{name}.modulation.weight", 3)
+        scale = after.item() if scaled else 1.0
+        self.weight = frozen(weight * scale)
+        self.bias = frozen(bias.flatten() * scale)
+
+    def forward(self, w: Tensor) -> Tensor:
+        return F.linear(w, self.weight, self.bias)[:, :, None, None]
+
+
+class Stem(nn.Module):
+    """The learned 4 x 4 input and its full 3 x 3 convolution."""
+
+    def __init__(self, constants: Constants) -> None:
+        super().__init__()
+        self.style = Style(constants, "m.conv1.conv")
+        start, weight, noise, bias = following(constants, "m.input.input", 4)
+        self.start, self.weight, self.offset = frozen(start), frozen(weight), frozen(noise + bias)
+
+    def forward(self, w: Tensor) -> Tensor:
+        return F.leaky_relu(F.conv2d(self.start * self.style(w), self.weight, padding=1) + self.offset, SLOPE)
+
+
+class SeparableLayer(nn.Module):
+    """Modulate, depthwise 3 x 3, pointwise (demodulation folded in), fixed noise, leaky ReLU."""
+
+    def __init__(self, constants: Constants, name: str) -> None:
+        super().__init__()
+        self.style = Style(constants, f"{name}.conv")
+        depthwise, pointwise, noise, bias = following(constants, f"{name}.conv.weight_dw", 4)
+        self.depthwise, self.pointwise = frozen(depthwise.squeeze(1)), frozen(pointwise)
+        self.noise, self.bias = frozen(noise), frozen(bias.flatten())
+
+    def forward(self, x: Tensor, w: Tensor) -> Tensor:
+        x = F.conv2d(x, self.depthwise, padding=1, groups=x.shape[1]).mul_(self.style(w))
+        return F.leaky_relu_(F.conv2d(x, self.pointwise, self.bias).add_(self.noise), SLOPE)
+
+
+class Block(nn.Module):
+    """Double the resolution. Block `number` stands for StyleGAN2's layers 2 * number + 1 and + 2."""
+
+    def __init__(self, constants: Constants, number: int) -> None:
+        super().__init__()
+        self.layer = 2 * number + 1
+        self.style = Style(constants, f"m.layers.{number}.up", scaled=False)
+        self.first = SeparableLayer(constants, f"m.layers.{number}.conv1")
+        self.second = SeparableLayer(constants, f"m.layers.{number}.conv2")
+
+    def forward(self, x: Tensor, ws: Tensor) -> Tensor:
+        x = inverse_haar(x * self.style(ws[:, self.layer]))
+        return self.second(self.first(x, ws[:, self.layer]), ws[:, self.layer + 1])
+
+
+class Trunk(nn.Module):
+    """The stem and the first `blocks` blocks: (B, 18, 512) to features of side 4 * 2**blocks."""
+
+    def __init__(self, constants: Constants, blocks: int) -> None:
+        super().__init__()
+        self.stem = Stem(constants)
+        self.blocks = nn.ModuleList(Block(constants, number) for number in range(blocks))
+
+    def forward(self, ws: Tensor) -> Tensor:
+        x = self.stem(ws[:, 0])
+        for block in self.blocks:
+            x = block(x, ws)
+        return x
+
+
+class ToImage(nn.Module):
+    """A modulated 1 x 1 convolution to the wavelet bands of the RGB image."""
+
+    def __init__(self, constants: Constants) -> None:
+        super().__init__()
+        name = f"m.layers.{NUM_BLOCKS - 1}.to_img.conv"
+        self.style = Style(constants, name)
+        weight, bias = following(constants, f"{name}.weight", 2)
+        self.weight, self.bias = frozen(weight), frozen(bias.flatten())
+
+    def forward(self, x: Tensor, ws: Tensor) -> Tensor:
+        style = self.style(ws[:, 2 * NUM_BLOCKS + 1 :].mean(dim=1))
+        return inverse_haar(F.conv2d(x * style, self.weight, self.bias))

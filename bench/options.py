@@ -1,0 +1,65 @@
+"""The options of a run as the user gives them, shared by the command line and `bench.run`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError, unknown
+
+TESTS = ("commutativity", "side-effects", "identity", "fid")
+MAX_SAMPLES = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """See `bench run --help`. A spec may also be the object itself, and `method` may map labels to specs."""
+
+    method: Any
+    gan: Any
+    predictors: Any = None
+    features: Any = None
+    out: str | Path = "run"
+    attributes: str | Sequence[str] | None = None
+    groups: str | Sequence[str | Sequence[str]] | None = None
+    index: str | Sequence[str] | Mapping[str, int] = ()
+    tests: str | Sequence[str] = TESTS
+    samples: int = 100
+    fid_samples: int = 250
+    search: str = "exhaustive"
+    protocol: str = "standard"
+    seed: int = 0
+    batch_size: int | None = None
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_range("--samples", self.samples, 1, MAX_SAMPLES)
+        _check_range("--fid-samples", self.fid_samples, 2, MAX_SAMPLES)
+        _check_range("--seed", self.seed, 0, 2**63 - 1)
+        if self.batch_size is not None:
+            _check_range("--batch-size", self.batch_size, 1, MAX_SAMPLES)
+        choose("search", [self.search], ["exhaustive"])
+        choose("protocol", [self.protocol], ["standard"])
+        choose("test", self.tests, TESTS, may_be_empty=not isinstance(self.tests, str))
+
+
+def _check_range(option: str, value: Any, least: int, most: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{option} is {value!r}. Give a whole number from {least} to {most:,}.")
+
+
+def split_list(items: str | Sequence[str], separator: str = ",") -> list[str]:
+    """Read `a, b,` as ['a', 'b']. A sequence is already a list."""
+    return [item.strip() for item in items.split(separator) if item.strip()] if isinstance(items, str) else list(items)
+
+
+def choose(what: str, items: str | Sequence[str], known: Sequence[str], may_be_empty: bool = False) -> tuple[str, ...]:
+    """Return the chosen names, each once and in the order given, or refuse the first unknown one."""
+    chosen = tuple(dict.fromkeys(split_list(items)))
+    for name in chosen:
+        if name not in known:
+            raise unknown(what, name, known)
+    if not chosen and not may_be_empty:
+        raise InputError(f"No {what} was given. Choose from: {', '.join(known)}.")
+    return chosen

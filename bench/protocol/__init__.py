@@ -1,0 +1,1 @@
+"""The stages of the protocol. Each asks the scorer for scores and records figures; none renders."""

@@ -1,0 +1,65 @@
+"""One method on its way through the protocol: what the stages share, and the rows that they record."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..contracts import Editor
+from ..metrics import Array, Estimate
+from ..networks import Output
+from ..scorer import Chain, Edit, Scorer
+from ..specs import Component
+from .pools import Pools
+from .settings import Settings
+
+
+@dataclass
+class Trial:
+    label: str
+    editor: Component[Editor]
+    given: Mapping[str, int]
+    """The indices that the user chose."""
+    settings: Settings
+    pools: Pools
+    scorer: Scorer
+
+    found: dict[str, Edit] = field(default_factory=dict)
+    """For each identified attribute, its index, with +1 or -1 for the way in which its score rises."""
+    edits: dict[str, Edit] = field(default_factory=dict)
+    """For each attribute that reaches its step, the edit of t̃ = 0.1."""
+    _rows: defaultdict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+    _samples: list[pd.DataFrame] = field(default_factory=list)
+
+    def scores(self, latents: Tensor, chains: Sequence[Chain]) -> dict[str, Array]:
+        """Return each attribute's scores after each chain, shape (chains, latents)."""
+        measured = self.scorer.measure(self.editor, latents, chains, ["scores"])["scores"]
+        column = self.scorer.networks.attributes.index
+        return {name: np.asarray(measured[..., column(name)], float) for name in self.settings.steps}
+
+    def embeddings(self, latents: Tensor, chain: Chain, output: Output, *also: Output) -> NDArray[np.floating]:
+        """Return `output` after the chain, shape (latents, width); read `also` off the same images, for later."""
+        return self.scorer.measure(self.editor, latents, [chain], [output, *also])[output][0]
+
+    def record(self, table: str, figure: str, estimate: Estimate, **columns: Any) -> None:
+        """Add a row to `table`, with the estimate's value in the column `figure`."""
+        row = {"method": self.label, figure: estimate.value, "low": estimate.low, "high": estimate.high}
+        self._rows[table].append({**row, "n": estimate.n, **columns})
+
+    def keep(
+        self, stage: str, target: str, variant: str, attribute: str, scores: Array, amount: float = np.nan
+    ) -> None:
+        """Add the (N,) scores behind a figure to `samples.csv`."""
+        labels = {"method": self.label, "stage": stage, "target": target, "variant": variant, "attribute": attribute}
+        self._samples.append(
+            pd.DataFrame({"latent": np.arange(len(scores)), "score": scores, "amount": amount, **labels})
+        )
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        samples = {"samples": pd.concat(self._samples)} if self._samples else {}
+        return {table: pd.DataFrame(rows) for table, rows in self._rows.items()} | samples

@@ -1,0 +1,126 @@
+"""`bench.run`: take every method through the protocol, and store what comes out."""
+
+import platform
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .allocator import keep_freed_memory
+from .cache import ScoreCache
+from .errors import EditorError
+from .networks import full_precision
+from .options import Options
+from .preparation import Setup, prepare
+from .progress import Progress
+from .protocol.stages import STAGES, plan
+from .protocol.trial import Trial
+from .results import FORMAT_VERSION, Results
+from .run_folder import CACHE, TABLES, RunFolder, open_folder
+from .scorer import Edit, Scorer
+from .tables import write_tables
+
+LIBRARIES = ("latent-edit-bench", "torch", "numpy", "scipy", "pandas")
+
+
+def _new_record(setup: Setup) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+        "device": str(setup.networks.device),
+        "batch_size": setup.batch_size,
+        "settings": setup.settings.binding(),
+        "components": setup.components,
+        "methods": {label: method.record for label, method in setup.methods.items()},
+    }
+
+
+def _stored_edits(folder: RunFolder, label: str) -> dict[str, Edit]:
+    rows = folder.results.frames["normalization"]
+    rows = rows[(rows["method"] == label) & (rows["status"] == "ok")]
+    return {row["attribute"]: Edit(int(row["index"]), row["amount"]) for row in rows.to_dict("records")}
+
+
+@contextmanager
+def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    try:
+        yield
+    finally:
+        seconds[stage] = seconds.get(stage, 0.0) + time.perf_counter() - start
+
+
+def _run_method(
+    trial: Trial, stages: Mapping[str, int], method: Mapping[str, Any], folder: RunFolder, progress: Progress
+) -> None:
+    pending = dict(stages)
+    try:
+        for stage in stages:
+            progress.start(f"{trial.label}: {stage}", pending.pop(stage))
+            if trial.edits or stage not in trial.settings.tests:
+                with _timed(folder.record["seconds"], stage):
+                    STAGES[stage](trial)
+    except EditorError as error:
+        progress.drop(sum(pending.values()))
+        progress.say(f"{trial.label} failed: {error}")
+        rows = pd.DataFrame(
+            {"attribute": list(trial.settings.steps), "method": trial.label, "status": "failed", "n": 0}
+        )
+        folder.commit(trial.label, method, ["normalization"], {"normalization": rows}, str(error))
+    else:
+        folder.commit(trial.label, method, list(stages), trial.frames())
+
+
+def _run_methods(setup: Setup, folder: RunFolder, cache: ScoreCache) -> None:
+    plans = {}
+    for label, method in setup.methods.items():
+        stages = plan(setup.settings, method.record["num_directions"], method.given)
+        if missing := {stage: work for stage, work in stages.items() if stage not in folder.finished(label)}:
+            plans[label] = missing
+    progress = Progress(sum(sum(stages.values()) for stages in plans.values()))
+    scorer = Scorer(setup.networks, cache, setup.batch_size, progress.advance)
+    with progress.bar:
+        for label, stages in plans.items():
+            method = setup.methods[label]
+            trial = Trial(label, method.editor, method.given, setup.settings, setup.pools, scorer)
+            trial.edits = _stored_edits(folder, label)
+            _run_method(trial, stages, method.record, folder, progress)
+
+
+def execute(options: Options) -> tuple[Results, list[str]]:
+    """Run the protocol. Return the whole run folder, and the labels of this command's methods that failed."""
+    keep_freed_memory()
+    with full_precision():
+        setup = prepare(options)
+        with open_folder(Path(options.out).expanduser(), _new_record(setup)) as folder:
+            try:
+                with closing(ScoreCache(folder.path / CACHE)) as cache:
+                    _run_methods(setup, folder, cache)
+            finally:
+                folder.record["images_rendered"] += setup.networks.images_rendered
+                folder.save_record()
+            write_tables({folder.path.name: folder.results}, folder.path / TABLES)
+    return folder.results, [label for label in setup.methods if folder.record["methods"][label]["status"] == "failed"]
+
+
+def run(**options: Any) -> dict[str, pd.DataFrame]:
+    """Do what `bench run` does. Each option of the command is a keyword: `fid_samples` for `--fid-samples`.
+
+        frames = bench.run(method=["ganspace", "ours=age.npy"], gan="stylegan2-draft", attributes=["age", "yaw"])
+
+    A list may be a Python list or the command's text. A spec may be the object itself, and `method`
+    may be a dict from labels to specs. `tests=[]` stops after the normalisation, as `bench identify` does.
+
+    Returns:
+        Every CSV file of the run folder, by its stem: `frames["side_effects"]`. An editor that failed
+        raises nothing here; it has the status `failed` in `frames["normalization"]`.
+
+    Raises:
+        InputError: Where the command exits 2.
+    """
+    results, _ = execute(Options(**options))
+    return results.frames

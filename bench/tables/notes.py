@@ -1,0 +1,53 @@
+"""What a reader must know to read a table rightly: its abbreviations, and why figures are missing."""
+
+from collections.abc import Iterator, Sequence
+
+from .setups import Setup
+
+
+def abbreviate(names: Sequence[str]) -> dict[str, str]:
+    """Shorten names to their initials, as the paper does, or to as many letters as tell them apart.
+
+    >>> abbreviate(["age", "smile", "skin_tone"])
+    {'age': 'A', 'smile': 'Sm', 'skin_tone': 'Sk'}
+    """
+
+    def shortest(name: str) -> str:
+        for length in range(1, 4):
+            if sum(other[:length].lower() == name[:length].lower() for other in names) == 1:
+                return name[:length].capitalize()
+        return name
+
+    return {name: shortest(name) for name in names}
+
+
+def legend(short: dict[str, str]) -> str:
+    return ", ".join(f"{letters}: {name}" for name, letters in short.items()) + "."
+
+
+def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
+    """Yield a sentence for each kind of gap or doubt in one setup's part of a table."""
+    shown = setup.tested(stage)
+
+    def rows_of(name: str) -> Iterator[dict[str, str]]:
+        return (row for key, row in setup.lookup(name, "attribute").items() if key[0] in shown)
+
+    if failed := [label for label in shown if setup.methods[label]["error"]]:
+        yield f"Failed: {', '.join(failed)}."
+    missed: dict[str, list[str]] = {}
+    for row in rows_of("normalization"):
+        if row["status"] == "unreachable":
+            missed.setdefault(row["method"], []).append(row["attribute"])
+    if missed:
+        listed = "; ".join(f"{label} ({', '.join(names)})" for label, names in missed.items())
+        yield f"No figure where the step is unreachable: {listed}."
+    shared = {
+        f"{row['method']} ({', '.join(sorted([row['attribute'], *row['shared_with'].split('+')]))})": None
+        for row in rows_of("identification")
+        if row["shared_with"]
+    }
+    if shared:
+        yield f"Attributes that share an index: {'; '.join(shared)}."
+    counts = setup.frames[table]["n"]
+    if len(counts) and counts.min() < setup.settings[pool]:
+        yield f"Some faces could not be scored: n is as low as {counts.min()} of {setup.settings[pool]}."

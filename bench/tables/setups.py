@@ -1,0 +1,66 @@
+"""Sort runs into setups: the runs whose figures can be compared, and ranked, with each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ..results import Results, differences, same_component
+
+
+@dataclass
+class Setup:
+    record: dict[str, Any]
+    """The settings and components, as in `run.json`."""
+    sources: list[str] = field(default_factory=list)
+    methods: dict[str, dict[str, Any]] = field(default_factory=dict)
+    frames: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def add(self, source: str, run: Results) -> None:
+        """Take in a run's methods. A label that is taken by another editor gains the name of its folder."""
+        labels = {}
+        for label, method in run.record["methods"].items():
+            twin = self.methods.get(label)
+            if twin and same_component(twin, method) and all(twin[key] == method[key] for key in ("index", "stages")):
+                continue
+            labels[label] = f"{label} ({source})" if twin else label
+            self.methods[labels[label]] = method
+        for table, rows in run.frames.items():
+            rows = rows[rows["method"].isin(labels)]
+            rows = rows.assign(method=rows["method"].map(labels))
+            self.frames[table] = pd.concat([self.frames[table], rows]) if table in self.frames else rows
+        self.sources.append(source)
+        for key in ("settings", "components"):
+            self.record[key] = run.record[key] | self.record[key]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.record["settings"]
+
+    def name_of(self, role: str) -> str:
+        return self.record["components"][role]["name"]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name_of('generator')} with {self.name_of('predictors')} predictors"
+
+    def tested(self, stage: str) -> list[str]:
+        """The methods to show in the stage's table: those that ran it, and beside them those that failed."""
+        if not any(stage in method["stages"] for method in self.methods.values()):
+            return []
+        return [label for label, method in self.methods.items() if stage in method["stages"] or method["error"]]
+
+    def lookup(self, table: str, *keys: str) -> dict[tuple[str, ...], dict[Any, Any]]:
+        """Index a table's rows by the method and `keys`."""
+        return {tuple(row[key] for key in ("method", *keys)): row for row in self.frames[table].to_dict("records")}
+
+
+def sort_runs(runs: Mapping[str, Results]) -> list[Setup]:
+    setups: list[Setup] = []
+    for source, run in runs.items():
+        setup = next((setup for setup in setups if not differences(setup.record, run.record)), None)
+        if setup is None:
+            setups.append(setup := Setup({"settings": {}, "components": {}}))
+        setup.add(source, run)
+    return setups

@@ -1,0 +1,1 @@
+"""Editors and the readers of direction files. Installed as `bench_methods`."""

@@ -1,0 +1,17 @@
+"""The control: what the search finds among directions that mean nothing."""
+
+import torch
+
+from bench.contracts import Generator
+
+from .directions import Directions
+from .ganspace import DIRECTIONS
+
+SEED = 2**32 - 1  # Not a seed of any latents.
+
+
+def random_directions(generator: Generator, directions: int = DIRECTIONS) -> Directions:
+    """Seeded isotropic directions, as many as ganspace has (the control)."""
+    random = torch.Generator().manual_seed(SEED)
+    drawn = torch.stack([torch.randn(generator.latent_dim, generator=random) for _ in range(directions)])
+    return Directions(drawn[: generator.latent_dim], fingerprint=f"random {directions} from {SEED}")
