@@ -16,7 +16,7 @@ class ScoreCache:
             # Exclusive locking lets the write-ahead log work without shared memory, so on network disks too.
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS measured (output TEXT, latent BLOB, value BLOB, PRIMARY KEY (output, latent))"
+                "CREATE TABLE IF NOT EXISTS measured (output, latent, value, PRIMARY KEY (output, latent))"
             )
         except sqlite3.DatabaseError as error:
             raise InputError(

@@ -1,7 +1,7 @@
 """The command `bench`. Each command imports what it needs, so that `--help` does not wait for torch."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -84,7 +84,7 @@ def run(*, options: RunOptions) -> int:
 @app.command(sort_key=1)
 def identify(*, options: RunOptions) -> int:
     """Only find each attribute's index and amount. `bench run` on the same folder goes on from there."""
-    return _execute(Options(**vars(options) | {"tests": ()}))
+    return _execute(replace(Options(**vars(options)), tests=()))
 
 
 @app.command(sort_key=2)

@@ -64,7 +64,12 @@ def summarise(answers: Any) -> list[float]:
 
 def identity_record(component: Component[Any], answers: Any, digest: str) -> dict[str, Any]:
     """What `run.json` says of a component."""
-    record = {"name": component.name, "spec": component.spec, "hash": digest, "probe": summarise(answers)}
+    record: dict[str, Any] = {
+        "name": component.name,
+        "spec": component.spec,
+        "hash": digest,
+        "probe": summarise(answers),
+    }
     if files := getattr(component.object, "weight_files", ()):
         record["weight_files"] = {file.place: sha256(file.fetch()) for file in files}
     if resize := getattr(component.object, "resize_description", None):

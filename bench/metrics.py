@@ -1,6 +1,6 @@
 """The paper's errors as pure functions of per-latent scores. A NaN drops its latent from that figure alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,16 @@ class Estimate(NamedTuple):
 NO_FIGURE = Estimate(np.nan, np.nan, np.nan, 0)
 
 
+def _resamples(count: int, seed: int) -> Iterator[Array]:
+    """Yield how often each of `count` rows is drawn, (resamples, count), a few resamples at a time."""
+    random = np.random.default_rng(seed)
+    at_once = max(2**18 // count, 1)
+    for done in range(0, RESAMPLES, at_once):
+        size = min(at_once, RESAMPLES - done)
+        draws = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
+        yield np.bincount(draws.ravel(), minlength=size * count).reshape(size, count).astype(float)
+
+
 def bootstrap(columns: Array, statistic: Callable[[Array], Array], seed: int) -> Estimate:
     """Estimate a function of column means, with a percentile interval from resampling the rows.
 
@@ -41,15 +51,13 @@ def bootstrap(columns: Array, statistic: Callable[[Array], Array], seed: int) ->
     if count == 0:
         return NO_FIGURE
     present, values = np.isfinite(columns).astype(float), np.nan_to_num(columns)
-    random = np.random.default_rng(seed)
     with np.errstate(divide="ignore", invalid="ignore"):
         value = float(statistic(values.sum(axis=0) / present.sum(axis=0)))
         if not np.isfinite(value):
             return NO_FIGURE
         if count == 1:
             return Estimate(value, np.nan, np.nan, 1)
-        weights = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-        figures = statistic(np.stack([(weight @ values) / (weight @ present) for weight in weights]))
+        figures = np.concatenate([statistic((times @ values) / (times @ present)) for times in _resamples(count, seed)])
     low, high = np.nanquantile(figures, [0.025, 0.975], method="inverted_cdf")
     return Estimate(value, min(float(low), value), max(float(high), value), count)
 

@@ -85,7 +85,9 @@ class Networks:
                 raise InputError("The generator's images change their size. They must all have one shape.")
         except Exception as error:
             if on_trial:
-                raise EditorError(f"the generator cannot render the edit's {_shape(latents)}") from error
+                raise EditorError(
+                    f"the generator cannot render the edit's {_shape(latents)}: {describe(error)}"
+                ) from error
             raise
         self.images_rendered += len(latents)
         return images

@@ -14,7 +14,12 @@ from collections import defaultdict
 from pathlib import Path
 from types import ModuleType
 
-INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages(), Path(__file__).parent)
+INSTALLED = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+    str(Path(__file__).parent),
+)
 
 _neighbours: dict[Path, list[str]] = {}
 _set_aside: defaultdict[tuple[Path, str], dict[str, ModuleType]] = defaultdict(dict)

@@ -143,6 +143,6 @@ def read_results(folder: Path, samples: bool = True) -> Results:
             expected = sum(method["rows"].get(table, 0) for method in record["methods"].values())
             if len(frames[table]) != expected:
                 raise InputError(
-                    f"{folder / table}.csv has {len(frames[table])} of the {expected} rows that {RECORD} lists. {RESTORE}"
+                    f"{folder / table}.csv has {len(frames[table])} rows, not the {expected} in {RECORD}. {RESTORE}"
                 )
     return Results(record, frames)

@@ -95,6 +95,11 @@ class WeightFile(ABC):
         return path
 
 
+def fingerprint(*files: WeightFile | Path) -> str:
+    """Name a network by the content of its files, however its tensors are arranged in memory."""
+    return " ".join(sha256(file if isinstance(file, Path) else file.fetch()) for file in files)
+
+
 @dataclass(frozen=True)
 class HubFile(WeightFile):
     """A file of a model on the Hugging Face hub, kept in the hub's own cache."""

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from ..weights import fingerprint
 from .mobile import WEIGHTS, FaceGenerator, read_graph
 from .mobile_network import SLOPE, Block, Constants, inverse_haar
 
@@ -76,6 +77,7 @@ class Draft(FaceGenerator):
         if head is None:
             head = Head().requires_grad_(False)
             head.load_state_dict(load_file(HEAD_FILE))
+            self.fingerprint = fingerprint(*WEIGHTS, HEAD_FILE)
         self.head = head
 
     def features(self, ws: Tensor) -> Tensor:

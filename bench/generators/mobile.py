@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError, describe
-from ..weights import WeightFile, WheelFile
+from ..weights import WeightFile, WheelFile, fingerprint
 from .mobile_network import NUM_BLOCKS, NUM_LAYERS, Constants, Mapping, ToImage, Trunk
 from .openvino_ir import read_constants
 
@@ -72,6 +72,7 @@ class Mobile(FaceGenerator):
         synthesis = read_graph(*WEIGHTS[2:])
         super().__init__(synthesis, NUM_BLOCKS)
         self.to_image = ToImage(synthesis)
+        self.fingerprint = fingerprint(*WEIGHTS)
 
     def render(self, latents: Tensor) -> Tensor:
         ws = self.per_layer(latents)

@@ -5,8 +5,8 @@ import unicodedata
 from html.entities import name2codepoint
 
 GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega "
-    "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 SPECIAL = {
     **{chr(name2codepoint[name]): f"$\\{name}$" for name in GREEK.split()},
@@ -18,9 +18,6 @@ SPECIAL = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
-    # At the start of a row, these would be read as options of the line break before them.
-    "[": "{[}",
-    "*": "{*}",
     "\N{MULTIPLICATION SIGN}": r"$\times$",
 }
 TYPESET = set(bytes(range(32, 256)).decode("cp1252", "ignore") + bytes(range(32, 256)).decode("cp1250", "ignore"))
@@ -32,14 +29,15 @@ def _letter(letter: str) -> str:
         return SPECIAL[letter]
     if letter in TYPESET and letter.isprintable():
         return letter
-    return " " if letter.isspace() else f"{{[}}U+{ord(letter):04X}]"
+    return " " if letter.isspace() else f"[U+{ord(letter):04X}]"
 
 
 def escape(text: str) -> str:
     r"""Escape `text`. A character that pdflatex has no glyph for is printed as its code point.
 
     >>> print(escape("50% of λ--語"))
-    50\% of $\lambda$-{}-{[}U+8A9E]
+    50\% of $\lambda$-{}-[U+8A9E]
     """
     escaped = "".join(map(_letter, unicodedata.normalize("NFC", text)))
+    escaped = re.sub(r"^(?=\s*[\[*])", "{}", escaped)  # Else they are options of the line break before the row.
     return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # No ligatures: -- is not a dash.

@@ -48,6 +48,7 @@ def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
     }
     if shared:
         yield f"Attributes that share an index: {'; '.join(shared)}."
-    counts = setup.frames[table]["n"]
+    rows = setup.frames[table]
+    counts = rows["n"][~rows["method"].isin(failed)]
     if len(counts) and counts.min() < setup.settings[pool]:
         yield f"Some faces could not be scored: n is as low as {counts.min()} of {setup.settings[pool]}."
