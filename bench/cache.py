@@ -1,36 +1,42 @@
 """What was measured on each image, kept in the run folder under the hash of the image's latent."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import InputError
 
 
+@dataclass(frozen=True)
 class ScoreCache:
     """Holds for one generator and one network per output; the run folder sees to that."""
 
-    def __init__(self, path: Path) -> None:
-        try:
-            self._database = sqlite3.connect(path)
-            # Exclusive locking lets the write-ahead log work without shared memory, so on network disks too.
-            self._database.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS measured (output, latent, value, PRIMARY KEY (output, latent))"
-            )
-        except sqlite3.DatabaseError as error:
-            raise InputError(
-                f"Cannot open {path}: {error}. It only saves time: delete it and run again, and no result is lost."
-            ) from error
+    database: sqlite3.Connection
 
     def get(self, output: str, keys: Iterable[bytes]) -> dict[bytes, bytes]:
         query = "SELECT value FROM measured WHERE output = ? AND latent = ?"
-        return {key: value for key in keys for (value,) in self._database.execute(query, (output, key))}
+        return {key: value for key in keys for (value,) in self.database.execute(query, (output, key))}
 
     def put(self, output: str, values: Mapping[bytes, bytes]) -> None:
-        with self._database:
+        with self.database:
             rows = ((output, key, value) for key, value in values.items())
-            self._database.executemany("INSERT OR REPLACE INTO measured VALUES (?, ?, ?)", rows)
+            self.database.executemany("INSERT OR REPLACE INTO measured VALUES (?, ?, ?)", rows)
 
-    def close(self) -> None:
-        self._database.close()
+
+@contextmanager
+def open_cache(path: Path) -> Iterator[ScoreCache]:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            # Exclusive locking lets the write-ahead log work without shared memory, so on network disks too.
+            database.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS measured (output, latent, value, PRIMARY KEY (output, latent))"
+            )
+            yield ScoreCache(database)
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"Cannot use {path}: {error}. If the disk is full, make room. "
+            "Otherwise delete the file, which only saves time, and run again."
+        ) from error

@@ -33,6 +33,17 @@ def full_precision() -> Iterator[None]:
             backend.allow_tf32 = allowed
 
 
+@contextmanager
+def blamed_on(what: str, remedy: str = "Fix that and run again.") -> Iterator[None]:
+    """Turn what a component raises into a message that names it."""
+    try:
+        yield
+    except (InputError, EditorError):
+        raise
+    except Exception as error:
+        raise InputError(f"{what} raised {describe(error)}. {remedy}") from error
+
+
 def _shape(value: Any) -> str:
     return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
 
@@ -74,7 +85,8 @@ class Networks:
         # A generator need not say whether it has layers. If it chokes on them, they are the editor's fault.
         on_trial = latents.ndim == 3 and not hasattr(self.generator.object, "num_layers")
         try:
-            images = self.generator.entered().render(self._copy_for(self.generator, latents))
+            with blamed_on(f"The generator '{self.generator.spec}'", "If memory ran out, lower --batch-size."):
+                images = self.generator.entered().render(self._copy_for(self.generator, latents))
             if not isinstance(images, Tensor) or images.ndim != 4 or len(images) != len(latents):
                 raise InputError(
                     f"The generator's render returned {_shape(images)} for {len(latents)} latents. "
@@ -83,10 +95,10 @@ class Networks:
             self._image_shape = self._image_shape or images.shape[1:]
             if images.shape[1:] != self._image_shape:
                 raise InputError("The generator's images change their size. They must all have one shape.")
-        except Exception as error:
+        except InputError as error:
             if on_trial:
                 raise EditorError(
-                    f"the generator cannot render the edit's {_shape(latents)}: {describe(error)}"
+                    f"the generator cannot render the edit's {_shape(latents)}: {describe(error.__cause__ or error)}"
                 ) from error
             raise
         self.images_rendered += len(latents)
@@ -96,12 +108,12 @@ class Networks:
         """Return one row per image: its scores in the order of `attributes`, or its embedding."""
         reader = self.readers[output]
         images = self._copy_for(reader, images)
-        if output == "scores":
-            rows = self._scores(reader, images)
-        else:
-            rows = torch.as_tensor(reader.entered().embed(images))
-            if rows.ndim != 2 or len(rows) != len(images):
-                raise InputError(f"embed of '{reader.spec}' returned {_shape(rows)}, not ({len(images)}, E). Fix it.")
+        with blamed_on(f"Reading the {output} with '{reader.spec}'", "For an image that it cannot read, return NaN."):
+            rows = (
+                self._scores(reader, images) if output == "scores" else torch.as_tensor(reader.entered().embed(images))
+            )
+        if rows.ndim != 2 or len(rows) != len(images):
+            raise InputError(f"embed of '{reader.spec}' returned {_shape(rows)}. It must return ({len(images)}, E).")
         values = rows.detach().cpu().double().numpy().astype(DTYPES[output])
         values[~np.isfinite(values)] = np.nan
         return values

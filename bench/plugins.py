@@ -10,6 +10,7 @@ import pkgutil
 import site
 import sys
 import sysconfig
+import time
 from collections import defaultdict
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +23,7 @@ INSTALLED = (
 )
 
 _neighbours: dict[Path, list[str]] = {}
+_last_run: dict[Path, float] = {}
 _set_aside: defaultdict[tuple[Path, str], dict[str, ModuleType]] = defaultdict(dict)
 
 
@@ -36,6 +38,21 @@ def _home(module: ModuleType) -> Path | None:
     return Path(places[0]).parent.resolve()
 
 
+def _family(name: str) -> list[str]:
+    return [other for other in sys.modules if other.partition(".")[0] == name]
+
+
+def _forget_if_edited(folder: Path) -> None:
+    """In a notebook, a neighbour may have been edited since the last run imported it."""
+    own = [name for name in _neighbours[folder] if name in sys.modules and _home(sys.modules[name]) == folder]
+    names = [other for name in own for other in _family(name)]
+    files = [Path(file) for name in names if (file := getattr(sys.modules[name], "__file__", None))]
+    if folder in _last_run and any(not file.exists() or file.stat().st_mtime > _last_run[folder] for file in files):
+        for name in names:
+            del sys.modules[name]
+    _last_run[folder] = time.time()
+
+
 def enter(folder: Path | None) -> None:
     """Make imports find the modules in `folder`, now and inside the calls that follow."""
     if folder is None:
@@ -43,8 +60,7 @@ def enter(folder: Path | None) -> None:
     for name in _neighbours[folder]:
         home = _home(sys.modules[name]) if name in sys.modules else None
         if home and home != folder:
-            family = [other for other in sys.modules if other.partition(".")[0] == name]
-            _set_aside[home, name] = {other: sys.modules.pop(other) for other in family}
+            _set_aside[home, name] = {other: sys.modules.pop(other) for other in _family(name)}
         if name not in sys.modules:
             sys.modules.update(_set_aside.pop((folder, name), {}))
     sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
@@ -59,6 +75,7 @@ def execute(path: Path) -> ModuleType:
         *(child.name for child in path.parent.iterdir() if child.is_dir() and any(child.glob("*.py"))),
     ]
     enter(path.parent)
+    _forget_if_edited(path.parent)
     module = ModuleType(f"bench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # Dataclasses look their module up.

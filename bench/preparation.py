@@ -1,20 +1,17 @@
 """Load and check everything that a run needs, before any long work and before anything is written."""
 
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from . import specs
+from . import probes, specs
 from .contracts import Editor, Generator
-from .errors import EditorError, InputError, describe
+from .errors import InputError, describe
 from .fingerprints import content_hash, identity_record
-from .networks import Networks, Output
+from .networks import Networks, Output, blamed_on
 from .options import Options
 from .protocol.pools import Pools, draw_pools
 from .protocol.settings import Settings, given_indices, resolve
@@ -22,9 +19,6 @@ from .specs import Component, Recipe
 
 BATCH_SIZE = 16
 MAX_DIRECTIONS = 100_000
-PROBED_INDICES = 256
-RENDER_TOLERANCE = 0.004
-"""Half a grey level, on average."""
 
 
 @dataclass(frozen=True)
@@ -77,40 +71,6 @@ def _find_methods(given: Any) -> dict[str, Recipe]:
     return recipes
 
 
-@contextmanager
-def _first_call(what: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{what} raised {describe(error)}. Fix that and run again.") from error
-
-
-def _probe_generator(networks: Networks, latents: Tensor, batch_size: int) -> Tensor:
-    with _first_call(f"render of '{networks.generator.spec}'"):
-        images = torch.cat([networks.render(part) for part in latents.split(batch_size)])
-        alone = networks.render(latents[:1])
-    if (images[:1] - alone).float().abs().mean() > RENDER_TOLERANCE * alone.float().abs().mean().clamp_min(1):
-        raise InputError(
-            f"The generator '{networks.generator.spec}' made two different images of one latent, which would count "
-            "as errors of the editors. Fix its noise, and let no layer use batch statistics or dropout."
-        )
-    return images
-
-
-def _probe_editor(networks: Networks, editor: Component[Editor], latent: Tensor, indices: Tensor, size: int) -> Tensor:
-    shifts = []
-    try:
-        for index in indices.split(size):
-            amount = 1.5 - 2.5 * (index % 2)
-            edited = networks.edit(editor, latent.expand(len(index), -1), index, amount)
-            shifts.append((edited.cpu() - latent.cpu()).flatten())
-    except EditorError:
-        return torch.zeros(1)  # The stage that meets the fault reports it.
-    return torch.cat(shifts)
-
-
 def _readers(
     options: Options, settings: Settings, generator: Generator, predictors: Component[Any], device: torch.device
 ) -> dict[Output, Component[Any]]:
@@ -148,15 +108,12 @@ def prepare(options: Options) -> Setup:
     # Hashes come before the first call, which may leave tensors of its own behind.
     digest = content_hash(generator)
     digests = {output: content_hash(reader, generator.object) for output, reader in networks.readers.items()}
-    with _first_call(f"sample of '{gan.spec}'"):
+    with blamed_on(f"sample of '{gan.spec}'"):
         pools = draw_pools(generator.entered(), settings)
-    images = _probe_generator(networks, pools.search[:2], batch_size)
+    images = probes.render(networks, pools.search[:2], batch_size)
     components = {"generator": identity_record(generator, images, digest)}
     for output, reader in networks.readers.items():
-        with _first_call(f"Reading the {output} with '{reader.spec}'"):
-            rows = np.concatenate([networks.read(output, part) for part in images.split(batch_size)])
-        if output == "scores":
-            rows = rows / [predictors.object.steps[name] for name in networks.attributes]
+        rows = probes.read(networks, output, images, batch_size)
         components["predictors" if output == "scores" else output] = identity_record(reader, rows, digests[output])
 
     editors = {label: recipe.build(generator.object, device=device) for label, recipe in recipes.items()}
@@ -169,9 +126,9 @@ def prepare(options: Options) -> Setup:
                 f"'{label}' has {counts[label]:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "
                 "Offer fewer, or give every attribute its --index."
             )
-        indices = torch.arange(min(counts[label], PROBED_INDICES)) if searched else torch.tensor(sorted(given.values()))
+        indices = range(counts[label]) if searched else sorted(given.values())
         digest = content_hash(editor, generator.object)
-        shifts = _probe_editor(networks, editor, pools.search[:1], indices, batch_size)
+        shifts = probes.edit(networks, editor, pools.search, indices, batch_size)
         record = identity_record(editor, shifts, digest) | {"num_directions": counts[label], "index": given}
         methods[label] = Method(editor, given, record)
     return Setup(settings, pools, networks, batch_size, components, methods)

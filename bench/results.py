@@ -27,11 +27,11 @@ COLUMNS = {
     "side_effects": "method target attribute error low high n",
     "identity": "method target error low high n",
     "averages": "method stage error low high n",
-    "fid": "method target strength extractor fid kid floor n low high kid_low kid_high kid_floor",
+    "fid": "method target strength extractor fid kid floor n low high kid_low kid_high kid_floor n_reference",
     "samples": "method stage target variant amount latent attribute score",
 }
 TEXT = {"method", "attribute", "shared_with", "direction", "status", "group", "target", "stage", "extractor", "variant"}
-WHOLE = {"index": "Int64", "n": "int64", "latent": "int64"}
+WHOLE = {"index": "Int64", "n": "int64", "n_reference": "int64", "latent": "int64"}
 STAGE_OF = {"search": "identification", "side_effects": "side-effects"}
 """The stage that writes a table, where it has another name and the table has no column `stage`."""
 
@@ -93,7 +93,7 @@ def differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
             if not same_component(before := stored["components"].get(role, now), now):
                 changed = before["spec"] == now["spec"]
                 found.append(
-                    f"the weights or code of the {role} '{now['spec']}' have changed"
+                    f"the weights or code of the {role} '{now['spec']}' have changed (any edit of its file counts)"
                     if changed
                     else f"the {role} was '{before['spec']}' and is now '{now['spec']}'"
                 )
@@ -129,6 +129,12 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
+def rows_of_stages(table: str, rows: pd.DataFrame, pairs: list[tuple[str, str]]) -> pd.DataFrame:
+    """Select a table's rows by pairs of label and stage."""
+    stages = rows["stage"] if "stage" in rows else [STAGE_OF.get(table, table)] * len(rows)
+    return rows[pd.MultiIndex.from_arrays([rows["method"], stages]).isin(pairs)].reset_index(drop=True)
+
+
 def read_results(folder: Path, samples: bool = True) -> Results:
     """Read the rows that `run.json` vouches for. Any others are from a command that was cut short."""
     record = read_record(folder)
@@ -137,9 +143,7 @@ def read_results(folder: Path, samples: bool = True) -> Results:
     for table in COLUMNS:
         if samples or table != "samples":
             rows = _read_table(folder, table) if finished else conform(table)
-            stages = rows["stage"] if "stage" in rows else [STAGE_OF.get(table, table)] * len(rows)
-            kept = pd.MultiIndex.from_arrays([rows["method"], stages]).isin(finished)
-            frames[table] = rows[kept].reset_index(drop=True)
+            frames[table] = rows_of_stages(table, rows, finished)
             expected = sum(method["rows"].get(table, 0) for method in record["methods"].values())
             if len(frames[table]) != expected:
                 raise InputError(

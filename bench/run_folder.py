@@ -93,8 +93,8 @@ class RunFolder:
         frames: Mapping[str, pd.DataFrame],
         error: str | None = None,
     ) -> None:
-        """Add the rows of a method's newly finished stages; with an `error`, put them in place of all its rows."""
-        kept = [] if error else self.finished(label)
+        """Add the rows of a method's newly finished stages, or note its `error`. Finished stages always stay."""
+        kept = self.finished(label)
         methods = self.record["methods"]
         if not kept and label in methods:
             methods[label] = {**methods[label], "status": "failed", "stages": [], "rows": {}}
@@ -105,7 +105,7 @@ class RunFolder:
             write_table(self.path, table, self.results.frames[table])
         methods[label] = {
             **method,
-            "status": "failed" if error else "ok",
+            "status": "failed" if error and not kept else "ok",
             "error": error,
             "stages": [*kept, *stages],
             "rows": {table: int((rows["method"] == label).sum()) for table, rows in self.results.frames.items()},

@@ -3,7 +3,7 @@
 import platform
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from .allocator import keep_freed_memory
-from .cache import ScoreCache
+from .cache import ScoreCache, open_cache
 from .errors import EditorError
 from .networks import full_precision
 from .options import Options
@@ -56,7 +56,8 @@ def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
 
 def _run_method(
     trial: Trial, stages: Mapping[str, int], method: Mapping[str, Any], folder: RunFolder, progress: Progress
-) -> None:
+) -> bool:
+    """Run and store the stages. Return whether the editor got through them."""
     pending = dict(stages)
     try:
         for stage in stages:
@@ -67,16 +68,16 @@ def _run_method(
     except EditorError as error:
         progress.drop(sum(pending.values()))
         progress.say(f"{trial.label} failed: {error}")
-        rows = pd.DataFrame(
-            {"attribute": list(trial.settings.steps), "method": trial.label, "status": "failed", "n": 0}
-        )
-        folder.commit(trial.label, method, ["normalization"], {"normalization": rows}, str(error))
-    else:
-        folder.commit(trial.label, method, list(stages), trial.frames())
+        rows = {"attribute": list(trial.settings.steps), "method": trial.label, "status": "failed", "n": 0}
+        marks = {"normalization": pd.DataFrame(rows)} if "normalization" in stages else {}
+        folder.commit(trial.label, method, list(marks), marks, str(error))
+        return False
+    folder.commit(trial.label, method, list(stages), trial.frames())
+    return True
 
 
-def _run_methods(setup: Setup, folder: RunFolder, cache: ScoreCache) -> None:
-    plans = {}
+def _run_methods(setup: Setup, folder: RunFolder, cache: ScoreCache) -> list[str]:
+    plans, failed = {}, []
     for label, method in setup.methods.items():
         stages = plan(setup.settings, method.record["num_directions"], method.given)
         if missing := {stage: work for stage, work in stages.items() if stage not in folder.finished(label)}:
@@ -88,7 +89,9 @@ def _run_methods(setup: Setup, folder: RunFolder, cache: ScoreCache) -> None:
             method = setup.methods[label]
             trial = Trial(label, method.editor, method.given, setup.settings, setup.pools, scorer)
             trial.edits = _stored_edits(folder, label)
-            _run_method(trial, stages, method.record, folder, progress)
+            if not _run_method(trial, stages, method.record, folder, progress):
+                failed.append(label)
+    return failed
 
 
 def execute(options: Options) -> tuple[Results, list[str]]:
@@ -98,13 +101,13 @@ def execute(options: Options) -> tuple[Results, list[str]]:
         setup = prepare(options)
         with open_folder(Path(options.out).expanduser(), _new_record(setup)) as folder:
             try:
-                with closing(ScoreCache(folder.path / CACHE)) as cache:
-                    _run_methods(setup, folder, cache)
+                with open_cache(folder.path / CACHE) as cache:
+                    failed = _run_methods(setup, folder, cache)
             finally:
                 folder.record["images_rendered"] += setup.networks.images_rendered
                 folder.save_record()
             write_tables({folder.path.name: folder.results}, folder.path / TABLES)
-    return folder.results, [label for label in setup.methods if folder.record["methods"][label]["status"] == "failed"]
+    return folder.results, failed
 
 
 def run(**options: Any) -> dict[str, pd.DataFrame]:

@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
+import numpy as np
 import torch
 
 from . import plugins
@@ -28,6 +29,7 @@ REQUIRED: dict[Kind, tuple[str, ...]] = {
     "predictors": ("steps", "score", "embed"),
     "features": ("embed",),
 }
+COUNTS = {"generator": ("latent_dim", "num_layers", "batch_size"), "method": ("num_directions",)}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Recipe:
     def build(self, *arguments: Any, device: Device = "cpu") -> Component[Any]:
         try:
             # A factory that draws from torch's global generator then makes the same object every time.
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=[]), torch.enable_grad():
                 torch.default_generator.manual_seed(FACTORY_SEED)
                 made = self.factory(*arguments)
         except InputError:
@@ -91,10 +93,12 @@ def _check(kind: Kind, made: Any, spec: str) -> None:
             f"The {kind} '{spec}' is a {type(made).__name__}, which lacks {', '.join(missing)}. "
             f"It must have {', '.join(REQUIRED[kind])}."
         )
-    for member in {"latent_dim", "num_directions"} & set(REQUIRED[kind]):
-        count = getattr(made, member)
+    for member in COUNTS.get(kind, ()):
+        count = getattr(made, member, 1)
         if not isinstance(count, Integral) or int(count) < 1:
             raise InputError(f"The {kind} '{spec}' has {member} = {count!r}. It must be a whole number from 1 up.")
+    if kind == "method" and np.shape(getattr(made, "direction_names", [])) not in {(0,), (made.num_directions,)}:
+        raise InputError(f"The direction_names of '{spec}' must be a list of {made.num_directions} names, or absent.")
     if kind == "predictors":
         steps = dict(made.steps) if hasattr(made.steps, "keys") else {}
         sizes = (isinstance(step, Real) and 0 < float(step) < float("inf") for step in steps.values())

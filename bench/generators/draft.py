@@ -8,27 +8,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ..weights import fingerprint
-from .mobile import WEIGHTS, FaceGenerator, read_graph
-from .mobile_network import SLOPE, Block, Constants, inverse_haar
+from .mobile import WEIGHTS, FaceGenerator
+from .mobile_network import SLOPE, SeparableLayer, inverse_haar
 
 HEAD_FILE = Path(__file__).with_name("draft_head.safetensors")
 EXACT_BLOCKS = 3
 FINE_LAYERS = (slice(8, 9), slice(9, 11), slice(11, 13), slice(13, 15), slice(15, 18))
-
-
-class Neck(nn.Module):
-    """The cheap start of the mobile network's fourth block: 32 x 32 features to (B, 128, 64, 64)."""
-
-    def __init__(self, constants: Constants) -> None:
-        super().__init__()
-        block = Block(constants, EXACT_BLOCKS)
-        self.layer, self.styles = block.layer, nn.ModuleList([block.style, block.first.style])
-        self.depthwise = block.first.depthwise
-
-    def forward(self, x: Tensor, ws: Tensor) -> Tensor:
-        before, after = (style(ws[:, self.layer]) for style in self.styles)
-        x = inverse_haar(x * before)
-        return F.conv2d(x, self.depthwise, padding=1, groups=x.shape[1]) * after
 
 
 class Modulated(nn.Module):
@@ -36,53 +21,76 @@ class Modulated(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__()
-        self.convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+        self.convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
         self.modulation = nn.Linear(256, 2 * outputs)
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         gain, shift = self.modulation(style)[:, :, None, None].chunk(2, dim=1)
-        return F.leaky_relu_(self.convolution(x).mul(1 + gain).add_(shift), SLOPE)
+        return F.leaky_relu_(torch.addcmul(shift, self.convolution(x), 1 + gain), SLOPE)
 
 
 class Head(nn.Module):
-    """Predict the mobile image averaged down to 128 px. The fine layers' w set its colours."""
+    """Predict the mobile image averaged down to 128 px, from what `Draft.head_inputs` returns."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.spread = nn.Buffer(torch.ones(128, 1, 1))
-        self.mean_w = nn.Buffer(torch.zeros(512))
-        self.fine = nn.Linear(512 * len(FINE_LAYERS), 256)
+        self.style = nn.Linear(512 * len(FINE_LAYERS), 256)
+        self.colours = Modulated(67, 96, 1)
+        self.tint = nn.Conv2d(96, 48, 1)
         self.first = Modulated(128, 128, 1)
         self.narrow = Modulated(128, 48, 1)
         self.noise = nn.Parameter(torch.zeros(1, 64, 64))
         self.residual = Modulated(48, 48, 3)
-        self.last = Modulated(48, 64, 1)
-        self.to_pixels = nn.Conv2d(64, 12, 3, padding=1)
+        self.last = Modulated(48, 48, 1)
+        self.to_pixels = nn.Conv2d(48, 12, 3, padding=1)
 
-    def forward(self, x: Tensor, ws: Tensor) -> Tensor:
-        fine = torch.cat([ws[:, layers].mean(dim=1) - self.mean_w for layers in FINE_LAYERS], dim=1)
-        style = F.silu(self.fine(fine))
-        x = self.narrow(self.first(x / self.spread.to(x.dtype), style), style) + self.noise.to(x.dtype)
+    def forward(self, detail: Tensor, sketch: Tensor, fine: Tensor) -> Tensor:
+        style = F.silu(self.style(fine))
+        tint = F.interpolate(self.tint(self.colours(sketch, style)), 64, mode="bilinear").to(style.dtype)
+        x = self.narrow(self.first(detail, style), style) + tint.add_(self.noise.to(style.dtype))
         x = self.last(x + self.residual(x, style), style)
         return F.pixel_shuffle(self.to_pixels(x), 2)
+
+
+def _on_flat_colour(layer: SeparableLayer, x: Tensor, w: Tensor) -> Tensor:
+    """What the layer does, noise apart, where neighbouring pixels are equal."""
+    return layer.mix(x * (layer.depthwise.sum(dim=(1, 2, 3))[:, None, None] * layer.style(w)))
 
 
 class Draft(FaceGenerator):
     """The faces of stylegan2-mobile at 128 px, fast enough for a laptop."""
 
     def __init__(self, head: Head | None = None) -> None:
-        synthesis = read_graph(*WEIGHTS[2:])
-        super().__init__(synthesis, EXACT_BLOCKS)
-        self.neck = Neck(synthesis)
+        super().__init__()
         if head is None:
             head = Head().requires_grad_(False)
             head.load_state_dict(load_file(HEAD_FILE))
             self.fingerprint = fingerprint(*WEIGHTS, HEAD_FILE)
         self.head = head
 
-    def features(self, ws: Tensor) -> Tensor:
-        return self.neck(self.trunk(ws), ws)
+    def head_inputs(self, ws: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Run the frozen part on (B, 18, 512) latents.
+
+        Returns:
+            The detail, (B, 128, 64, 64): the fourth block up to its first costly convolution.
+            The sketch, (B, 67, 16, 16): the rest of the network, run on that detail averaged down,
+            as if each pixel were a flat patch. It holds the colours that the fine layers choose.
+            The fine layers' w, (B, 2560).
+        """
+        blocks = self.synthesis.blocks
+        x = self.synthesis.features(ws, EXACT_BLOCKS)
+        block = blocks[EXACT_BLOCKS]
+        w = ws[:, block.layer]
+        detail = block.first.spread(inverse_haar(x * block.style(w)), w)
+
+        x = _on_flat_colour(block.second, block.first.mix(F.avg_pool2d(detail, 4)), ws[:, block.layer + 1])
+        for block in blocks[EXACT_BLOCKS + 1 :]:
+            w, low = ws[:, block.layer], x.shape[1] // 4
+            x = _on_flat_colour(block.first, x[:, :low] * (block.style(w)[:, :low] / 2), w)
+            x = _on_flat_colour(block.second, x, ws[:, block.layer + 1])
+        x = self.synthesis.to_image.modulate(x, ws)
+        sketch = torch.cat([self.synthesis.to_image.bands(x)[:, :3], x], dim=1)
+        return detail, sketch, torch.cat([ws[:, layers].mean(dim=1) for layers in FINE_LAYERS], dim=1)
 
     def render(self, latents: Tensor) -> Tensor:
-        ws = self.per_layer(latents)
-        return self.head(self.features(ws), ws).contiguous()
+        return self.head(*self.head_inputs(self.per_layer(latents))).contiguous()

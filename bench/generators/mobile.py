@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError, describe
 from ..weights import WeightFile, WheelFile, fingerprint
-from .mobile_network import NUM_BLOCKS, NUM_LAYERS, Constants, Mapping, ToImage, Trunk
+from .mobile_network import NUM_LAYERS, Constants, Mapping, Synthesis
 from .openvino_ir import read_constants
 
 WEIGHTS = tuple(
@@ -37,7 +37,7 @@ def read_graph(graph: WeightFile, blob: WeightFile) -> Constants:
 
 
 class FaceGenerator(nn.Module):
-    """What the mobile and draft generators share: the mapping to W and the first blocks."""
+    """What the mobile and draft generators share: the published networks, and their W space."""
 
     latent_dim = 512
     num_layers = NUM_LAYERS
@@ -45,10 +45,10 @@ class FaceGenerator(nn.Module):
     default_features = "dinov2-small"
     weight_files = WEIGHTS
 
-    def __init__(self, synthesis: Constants, blocks: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.mapping = Mapping(read_graph(*WEIGHTS[:2]))
-        self.trunk = Trunk(synthesis, blocks)
+        self.synthesis = Synthesis(read_graph(*WEIGHTS[2:]))
 
     def sample(self, count: int, seed: int) -> Tensor:
         """Draw `count` untruncated w. The z behind them are the same on every device."""
@@ -69,13 +69,11 @@ class Mobile(FaceGenerator):
     batch_size = 4
 
     def __init__(self) -> None:
-        synthesis = read_graph(*WEIGHTS[2:])
-        super().__init__(synthesis, NUM_BLOCKS)
-        self.to_image = ToImage(synthesis)
+        super().__init__()
         self.fingerprint = fingerprint(*WEIGHTS)
 
     def render(self, latents: Tensor) -> Tensor:
         ws = self.per_layer(latents)
         # The last block needs 270 MB an image, and a CPU gains nothing from holding several.
         parts = ws.split(1) if ws.is_cpu else [ws]
-        return torch.cat([self.to_image(self.trunk(part), part) for part in parts]).contiguous()
+        return torch.cat([self.synthesis(part) for part in parts]).contiguous()

@@ -6,6 +6,7 @@ the StyleGAN2 convolution at the same feature resolution, and the RGB layer the 
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -91,9 +92,15 @@ class SeparableLayer(nn.Module):
         self.depthwise, self.pointwise = frozen(depthwise.squeeze(1)), frozen(pointwise)
         self.noise, self.bias = frozen(noise), frozen(bias.flatten())
 
+    def spread(self, x: Tensor, w: Tensor) -> Tensor:
+        return F.conv2d(x, self.depthwise, padding=1, groups=x.shape[1]).mul_(self.style(w))
+
+    def mix(self, x: Tensor, noise: bool = False) -> Tensor:
+        x = F.conv2d(x, self.pointwise, self.bias)
+        return F.leaky_relu_(x.add_(self.noise) if noise else x, SLOPE)
+
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
-        x = F.conv2d(x, self.depthwise, padding=1, groups=x.shape[1]).mul_(self.style(w))
-        return F.leaky_relu_(F.conv2d(x, self.pointwise, self.bias).add_(self.noise), SLOPE)
+        return self.mix(self.spread(x, w), noise=True)
 
 
 class Block(nn.Module):
@@ -111,21 +118,6 @@ class Block(nn.Module):
         return self.second(self.first(x, ws[:, self.layer]), ws[:, self.layer + 1])
 
 
-class Trunk(nn.Module):
-    """The stem and the first `blocks` blocks: (B, 18, 512) to features of side 4 * 2**blocks."""
-
-    def __init__(self, constants: Constants, blocks: int) -> None:
-        super().__init__()
-        self.stem = Stem(constants)
-        self.blocks = nn.ModuleList(Block(constants, number) for number in range(blocks))
-
-    def forward(self, ws: Tensor) -> Tensor:
-        x = self.stem(ws[:, 0])
-        for block in self.blocks:
-            x = block(x, ws)
-        return x
-
-
 class ToImage(nn.Module):
     """A modulated 1 x 1 convolution to the wavelet bands of the RGB image."""
 
@@ -136,6 +128,31 @@ class ToImage(nn.Module):
         weight, bias = following(constants, f"{name}.weight", 2)
         self.weight, self.bias = frozen(weight), frozen(bias.flatten())
 
+    def modulate(self, x: Tensor, ws: Tensor) -> Tensor:
+        return x * self.style(ws[:, 2 * NUM_BLOCKS + 1 :].mean(dim=1))
+
+    def bands(self, x: Tensor) -> Tensor:
+        return F.conv2d(x, self.weight, self.bias)
+
     def forward(self, x: Tensor, ws: Tensor) -> Tensor:
-        style = self.style(ws[:, 2 * NUM_BLOCKS + 1 :].mean(dim=1))
-        return inverse_haar(F.conv2d(x * style, self.weight, self.bias))
+        return inverse_haar(self.bands(self.modulate(x, ws)))
+
+
+class Synthesis(nn.Module):
+    """From (B, 18, 512) latents to (B, 3, 1024, 1024) images."""
+
+    def __init__(self, constants: Constants) -> None:
+        super().__init__()
+        self.stem = Stem(constants)
+        self.blocks: Any = nn.ModuleList(Block(constants, number) for number in range(NUM_BLOCKS))
+        self.to_image = ToImage(constants)
+
+    def features(self, ws: Tensor, blocks: int) -> Tensor:
+        """Stop after `blocks` blocks, at a side of 4 * 2**blocks."""
+        x = self.stem(ws[:, 0])
+        for block in self.blocks[:blocks]:
+            x = block(x, ws)
+        return x
+
+    def forward(self, ws: Tensor) -> Tensor:
+        return self.to_image(self.features(ws, NUM_BLOCKS), ws)

@@ -53,6 +53,8 @@ class _Side:
 
     def solve(self, near: float, far: float) -> float | None:
         """Return the crossing in the interval; None if the curve jumps over 1."""
+        if self.at(far) < 1 + 2 * PRECISION and self.at(beyond := min(1.05 * far, self.reach)) > self.at(far):
+            far = beyond
         # Aiming below the far end's height finds the start of a plateau at 1, not just any point on it.
         goal = min(max(self.at(far) - 2 * PRECISION, 1 - TOLERANCE + PRECISION), 1, self.at(far))
 

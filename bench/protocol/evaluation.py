@@ -76,6 +76,7 @@ def distances(trial: Trial) -> None:
             strength=metrics.UNIT_EDIT,
             extractor=trial.scorer.networks.readers["features"].name,
             floor=frechet_distance(same, reference, seed).value,
+            n_reference=np.isfinite(reference).all(axis=1).sum(),
             kid=kid.value,
             kid_low=kid.low,
             kid_high=kid.high,

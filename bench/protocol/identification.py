@@ -46,7 +46,7 @@ def identify(trial: Trial) -> None:
             trial.keep("identification", name, "sweep", name, scores, amount)
 
     indices = {name: trial.found[name].direction for name in settings.steps if name in trial.found}
-    names = getattr(trial.editor.object, "direction_names", None)
+    names = list(map(str, getattr(trial.editor.object, "direction_names", [])))
     for name in settings.steps:
         trial.record(
             "identification",

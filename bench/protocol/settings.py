@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -95,14 +96,14 @@ def resolve(options: Options, generator: Generator, predictors: Predictors) -> S
     known = list(predictors.steps)
     default = getattr(predictors, "default_attributes", known)
     attributes = choose("attribute", default if options.attributes is None else options.attributes, known)
-    sweep_range = float(getattr(generator, "sweep_range", SWEEP_RANGE))
-    if not SWEEP_STEP <= sweep_range <= 100:
+    sweep_range = getattr(generator, "sweep_range", SWEEP_RANGE)
+    if not isinstance(sweep_range, Real) or not SWEEP_STEP <= float(sweep_range) <= 100:
         raise InputError(f"The generator's sweep_range is {sweep_range}. It must be from {SWEEP_STEP} to 100.")
     return Settings(
         steps={name: float(predictors.steps[name]) for name in attributes},
         groups=default_groups(attributes) if options.groups is None else _groups(options.groups, attributes),
         tests=tuple(split_list(options.tests)),
-        sweep_range=sweep_range,
+        sweep_range=float(sweep_range),
         samples=int(options.samples),
         fid_samples=int(options.fid_samples),
         seed=int(options.seed),

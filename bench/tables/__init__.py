@@ -15,6 +15,8 @@ def write_tables(runs: Mapping[str, Results], folder: Path) -> None:
     files = Layouts(sort_runs(runs)).files()
     for stem, tables in files.items():
         write_text(folder / f"{stem}.tex", latex.fragment(tables))
+    for stem in {"tableA1", "tableA2"} - files.keys():  # Of another run, beside which these would look like one set.
+        (folder / f"{stem}.tex").unlink(missing_ok=True)
     write_text(folder / "tables.tex", latex.document(files))
 
 

@@ -121,7 +121,10 @@ def _floats(table: Table) -> Iterator[str]:
 
 def fragment(tables: Iterable[Table]) -> str:
     r"""Return floats for a paper to `\input`."""
-    lines = [r"% Needs \usepackage{booktabs,xcolor}.", *(line for table in tables for line in _floats(table))]
+    lines = [
+        r"% Needs \usepackage{booktabs,xcolor} and \usepackage[T1]{fontenc}.",
+        *(line for table in tables for line in _floats(table)),
+    ]
     return "\n".join(lines) + "\n"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import isfinite, nan
+from math import floor, isfinite, log10, nan
 from typing import Any
 
 import pandas as pd
@@ -79,7 +79,10 @@ class Layouts:
         if len(sections) == 1:
             what, sections = f"{what} on {sections[0].title}", [Section("", sections[0].rows)]
         elif not sections:
-            what, all_notes = f"{what} on {'; '.join(setup.title for setup in self.setups)}", ["Not measured."]
+            what, all_notes = (
+                f"{what} on {'; '.join(setup.title for setup in self.setups)}",
+                ["No method was measured."],
+            )
         return Table(f"{what}.", header, sections, all_notes, stubs)
 
     def edits(self) -> Table:
@@ -136,29 +139,30 @@ class Layouts:
 
     def identity(self) -> Table:
         def rows(setup: Setup, labels: list[str]) -> list[Row]:
-            errors = setup.lookup("identity", "target")
-            figures = {}
-            for label in labels:
-                own = [_figure(errors, label, name) for name in setup.settings["attributes"]]
-                figures[label] = [*([_figure(errors, label, name)] for name in self.attributes), [sum(own) / len(own)]]
+            errors, averages = setup.lookup("identity", "target"), setup.lookup("averages", "stage")
+            figures = {
+                label: [[_figure(errors, label, name)] for name in self.attributes]
+                + [[_figure(averages, label, "identity")]]
+                for label in labels
+            }
             return _ranked(figures, 1)
 
         notes = [f"{legend(self.short)} Avg.: their mean, where all have a figure. {RANKING}"]
         header = [*self.short.values(), "Avg."]
         return self._table("Identity errors [%]", header, rows, ("identity", "identity", "samples"), notes)
 
-    def distance(self, what: str, column: str, floor: str, scale: float) -> Table:
+    def distance(self, what: str, column: str, floor_column: str, scale: float) -> Table:
         def rows(setup: Setup, labels: list[str]) -> list[Row]:
             found = setup.lookup("fid", "target")
             figures = {
                 label: [[scale * _figure(found, label, name, column=column)] for name in self.attributes]
                 for label in labels
             }
-            fullest = max(found.values(), key=lambda row: row["n"], default={floor: nan})
-            return [
-                *_ranked(figures, 2),
-                Row("(floor: no edit)", [[_entry(scale * fullest[floor], 2)]] * len(self.short)),
-            ]
+            lowest = scale * max(found.values(), key=lambda row: row["n"], default={}).get(floor_column, nan)
+            # Features come in any scale, so print three significant digits of a typical figure.
+            typical = scale * setup.frames["fid"][column].abs().median()
+            digits = min(max(2 - floor(log10(typical)), 0), 9) if typical > 0 else 2
+            return [*_ranked(figures, digits), Row("(floor: no edit)", [[_entry(lowest, digits)]] * len(self.short))]
 
         notes = [f"{legend(self.short)} Edited images against unedited images of other latents. {RANKING}"]
         return self._table(what, list(self.short.values()), rows, ("fid", "fid", "fid_samples"), notes)

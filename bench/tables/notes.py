@@ -32,7 +32,12 @@ def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
     def rows_of(name: str) -> Iterator[dict[str, str]]:
         return (row for key, row in setup.lookup(name, "attribute").items() if key[0] in shown)
 
-    if failed := [label for label in shown if setup.methods[label]["error"]]:
+    failed = [
+        label
+        for label, method in setup.methods.items()
+        if method["status"] == "failed" or (method["error"] and stage not in method["stages"])
+    ]
+    if failed:
         yield f"Failed: {', '.join(failed)}."
     missed: dict[str, list[str]] = {}
     for row in rows_of("normalization"):
@@ -49,6 +54,6 @@ def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
     if shared:
         yield f"Attributes that share an index: {'; '.join(shared)}."
     rows = setup.frames[table]
-    counts = rows["n"][~rows["method"].isin(failed)]
-    if len(counts) and counts.min() < setup.settings[pool]:
+    counts = rows[~rows["method"].isin(failed)].filter(["n", "n_reference"]).to_numpy()
+    if counts.size and counts.min() < setup.settings[pool]:
         yield f"Some faces could not be scored: n is as low as {counts.min()} of {setup.settings[pool]}."

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..results import Results, differences, same_component
+from ..results import Results, differences, rows_of_stages, same_component
 
 
 @dataclass
@@ -19,15 +19,19 @@ class Setup:
 
     def add(self, source: str, run: Results) -> None:
         """Take in a run's methods. A label that is taken by another editor gains the name of its folder."""
-        labels = {}
+        labels, new = {}, []
         for label, method in run.record["methods"].items():
             twin = self.methods.get(label)
-            if twin and same_component(twin, method) and all(twin[key] == method[key] for key in ("index", "stages")):
-                continue
-            labels[label] = f"{label} ({source})" if twin else label
-            self.methods[labels[label]] = method
+            same = (
+                twin and same_component(twin, method) and all(twin[key] == method[key] for key in ("index", "status"))
+            )
+            known = twin["stages"] if twin and same else []
+            added = [stage for stage in method["stages"] if stage not in known]
+            labels[label] = f"{label} ({source})" if twin and not same else label
+            self.methods[labels[label]] = {**method, "stages": [*known, *added]}
+            new += [(label, stage) for stage in added]
         for table, rows in run.frames.items():
-            rows = rows[rows["method"].isin(labels)]
+            rows = rows_of_stages(table, rows, new)
             rows = rows.assign(method=rows["method"].map(labels))
             self.frames[table] = pd.concat([self.frames[table], rows]) if table in self.frames else rows
         self.sources.append(source)

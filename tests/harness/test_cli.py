@@ -101,6 +101,36 @@ class Forgetful(worlds.Linear):
     steps = worlds.STEPS | {"hair": 0.1}
 
 
+class FirstRowOnly(worlds.Shear):
+    def edit(self, latents, index, amount):
+        return super().edit(latents, index[:1].expand_as(index), amount)
+
+
+class Jitters(worlds.Axes):
+    def edit(self, latents, index, amount):
+        return super().edit(latents, index, amount) + 0.1 * torch.randn_like(latents)
+
+
+class BatchStatistics(worlds.Linear):
+    def score(self, images):
+        return super().score(images - images.mean(dim=0))
+
+
+class RaisesWithoutAFace(worlds.Linear):
+    def score(self, images):
+        if images.abs().max() > 4:
+            raise ValueError("no face")
+        return super().score(images)
+
+
+class FewNames(worlds.Axes):
+    direction_names = np.array(["a", "b"])
+
+
+class NoRange(worlds.Pixels):
+    sweep_range = None
+
+
 class NoStep(worlds.Linear):
     steps = {"age": 0}
 
@@ -114,6 +144,12 @@ class NoStep(worlds.Linear):
         ({"gan": Flat()}, r"\(2, C, H, W\)"),
         ({"predictors": Forgetful()}, "for 'hair'"),
         ({"predictors": NoStep()}, "positive number"),
+        ({"method": FirstRowOnly()}, "edited one latent in two ways"),
+        ({"method": Jitters()}, "edited one latent in two ways"),
+        ({"predictors": BatchStatistics()}, "different scores off one image"),
+        ({"predictors": RaisesWithoutAFace()}, "ValueError: no face.*return NaN"),
+        ({"method": FewNames()}, "list of 4 names"),
+        ({"gan": NoRange()}, "sweep_range is None"),
         ({"predictors": None}, "Give --predictors"),
     ],
 )

@@ -19,6 +19,11 @@ def test_a_power_curve_is_solved_on_whichever_side_it_rises(distance, side, powe
     assert curve(crossing(curve, guess)) == pytest.approx(1, abs=0.01)
 
 
+@given(st.sampled_from([0.15, 0.45, 1.2, 1.95]), st.floats(0.985, 1.015))
+def test_a_line_is_solved_finely_even_if_a_stride_lands_close(stride_end, ratio):
+    assert crossing(lambda t: t / (stride_end * ratio)) == pytest.approx(stride_end * ratio, rel=1.1e-3)
+
+
 @given(st.floats(0.3, 14), st.floats(1.1, 3))
 def test_the_nearer_of_two_sides_wins_whatever_the_covariance_says(near, ratio):
     assert crossing(lambda t: max(-t / near, t / (near * ratio))) == pytest.approx(-near, rel=0.01)

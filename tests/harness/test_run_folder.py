@@ -172,6 +172,20 @@ def test_a_failed_method_can_be_mended_under_its_label(run, out):
     assert_same(run(out=out), run())
 
 
+def test_a_later_failure_leaves_finished_stages_alone(run, out):
+    class OutOfMemory(worlds.Axes):
+        def edit(self, latents, index, amount):
+            if len(latents) > 25:
+                raise MemoryError
+            return super().edit(latents, index, amount)
+
+    options = {"method": {"axes": OutOfMemory()}, "out": out}
+    finished = run(**options, tests="identity", batch_size=25)
+    assert_same(run(**options), finished)
+    assert "Failed" not in (out / "tables" / "table5.tex").read_text()
+    assert len(run(**options, batch_size=25)["fid"]) == 3
+
+
 def test_someone_elses_files_are_not_overwritten(command, out):
     out.mkdir()
     (out / "identity.csv").write_text("mine")

@@ -42,6 +42,25 @@ def test_each_plugin_imports_its_own_neighbours(run, tmp_path, package):
     assert frames["normalization"]["amount"][:2].tolist() == pytest.approx([2, 0.5], rel=2e-3)
 
 
+def test_a_neighbour_that_was_edited_is_imported_again(run, tmp_path):
+    options = {"method": write_plugin(tmp_path / "mine", 1), "attributes": "age", "tests": []}
+    first = run(**options)["normalization"]["amount"].item()
+    (tmp_path / "mine" / "methods.py").write_text("GAIN = 2.0")
+    assert (first, run(**options)["normalization"]["amount"].item()) == pytest.approx((2, 0.5), rel=2e-3)
+
+
+def test_a_factory_may_fit_its_editor_by_gradients(run, tmp_path):
+    (tmp_path / "fit.py").write_text(
+        "import torch, worlds\n"
+        "def make(generator):\n"
+        "    editor, x = worlds.Axes(), torch.ones(1, requires_grad=True)\n"
+        "    editor.axes *= torch.autograd.grad(x**2, x)[0]\n"
+        "    return editor"
+    )
+    frames = run(method=f"{tmp_path / 'fit.py'}:make", attributes="age", tests=[])
+    assert frames["normalization"]["amount"].item() == pytest.approx(1, rel=2e-3)
+
+
 def test_labels_default_to_the_name_the_factory_or_the_stem(run, tmp_path):
     folder = tmp_path / "set.v2"
     folder.mkdir()

@@ -155,6 +155,25 @@ def test_runs_are_ranked_together_only_if_their_settings_agree(run, tmp_path, pd
     assert "seed 1 (other)" in pdf_text(tmp_path / "t")
 
 
+def test_one_editor_in_two_folders_is_one_row(run, tmp_path):
+    run(out=tmp_path / "one", tests="identity")
+    run(out=tmp_path / "two", tests="identity,commutativity")
+    (tmp_path / "tableA2.tex").write_text("of another run")
+    assert main(["tables", str(tmp_path / "one"), str(tmp_path / "two"), "--out", str(tmp_path)]) == 0
+    assert [[row[0] for row in rows(tmp_path / f"table{number}.tex")] for number in (3, 5)] == [["", "axes"]] * 2
+    assert not (tmp_path / "tableA2.tex").exists()
+
+
+def test_distances_keep_three_digits_and_say_how_many_images_counted(run, out):
+    def small(images):
+        return torch.where(images[:, 0, 0, 4:] > 0, torch.nan, images.flatten(1) / 100)
+
+    row = run(out=out, features=small, attributes="age")["fid"].iloc[0]
+    assert 0 < row["n_reference"] < 30
+    assert float(rows(out / "tables" / "fid.tex")[1][1]) == pytest.approx(row["fid"], rel=0.005)
+    assert f"as low as {min(row['n'], row['n_reference'])} of 30" in (out / "tables" / "fid.tex").read_text()
+
+
 def test_tables_refuses_what_is_not_a_run_folder(tmp_path, capsys):
     assert main(["tables", str(tmp_path), "--out", str(tmp_path / "t")]) == 2
     assert "not a run folder" in capsys.readouterr().err
