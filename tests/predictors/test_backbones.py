@@ -1,0 +1,41 @@
+import pytest
+import timm
+import torch
+import torch.nn.functional as F
+from torchvision.transforms.functional import normalize
+
+import bench
+from bench_predictors.backbones import DINOV2, ResNetTrunk, dinov2, resize
+
+
+def test_dinov2_matches_its_implementation_in_transformers():
+    from transformers import Dinov2Model
+
+    images = torch.randn(1, 3, 518, 518, generator=torch.Generator().manual_seed(0))  # Its own size: no resampling.
+    with torch.no_grad():
+        expected = Dinov2Model.from_pretrained(DINOV2.repository)(images).last_hidden_state
+    torch.testing.assert_close(dinov2()(images), expected, atol=5e-3, rtol=0)
+
+
+def test_the_resnet_trunk_matches_timm():
+    images = torch.rand(2, 3, 128, 128, generator=torch.Generator().manual_seed(0))
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True, features_only=True, out_indices=(2, 3)).eval()
+    expected = network(normalize(images, network.pretrained_cfg["mean"], network.pretrained_cfg["std"]))
+    torch.testing.assert_close(list(ResNetTrunk()(2 * images - 1)), expected, atol=1e-3, rtol=0)
+
+
+def test_a_mobile_image_is_resized_as_the_draft_head_was_taught():
+    images = torch.rand(2, 3, 1024, 1024, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(resize(images, 128), F.interpolate(images, 128, mode="area"))
+
+
+def test_a_grey_image_of_any_size_is_read_as_rgb():
+    torch.testing.assert_close(resize(torch.full((1, 1, 30, 50), 0.25), 128), torch.full((1, 3, 128, 128), 0.25))
+
+
+def test_a_truncated_backbone_is_named(tmp_path, monkeypatch):
+    (tmp_path / "dinov2-small").mkdir()
+    (tmp_path / "dinov2-small" / "model.safetensors").write_bytes(DINOV2.fetch().read_bytes()[:100_000])
+    monkeypatch.setenv("BENCH_WEIGHTS", str(tmp_path))
+    with pytest.raises(bench.InputError, match="not a whole copy of facebook/dinov2-small"):
+        bench.load_features("dinov2-small")

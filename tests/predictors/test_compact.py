@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+import bench
+
+FRACTIONS = ["age", "gender", "skin_tone", "bangs", "smile"]
+
+
+@pytest.fixture(scope="module")
+def compact():
+    return bench.load_predictors("compact")
+
+
+@pytest.fixture(scope="module")
+def latents(draft):
+    return draft.sample(48, seed=11)
+
+
+@pytest.fixture(scope="module")
+def faces(draft, latents):
+    return draft.render(latents)
+
+
+def test_ordinary_faces_are_all_scored_and_leave_room_for_a_step(compact, faces):
+    scores = compact.score(faces)
+    assert compact.steps == dict.fromkeys(FRACTIONS, 0.1) | {"pitch": 5.0, "yaw": 5.0}
+    for name, step in compact.steps.items():
+        assert scores[name].std() > 0.8 * step
+    for name in FRACTIONS:
+        assert ((scores[name] > 0.05) & (scores[name] < 0.95)).float().mean() > 0.85
+
+
+def test_a_mirror_reverses_yaw_and_keeps_the_rest(compact, faces):
+    scores, mirrored = compact.score(faces), compact.score(faces.flip(3))
+    for name in compact.steps:
+        assert np.corrcoef(scores[name], mirrored[name] * (-1 if name == "yaw" else 1))[0, 1] > 0.9
+
+
+def test_darkening_a_face_raises_its_skin_tone(compact, faces):
+    assert (compact.score((faces + 1) * 0.7 - 1)["skin_tone"] > compact.score(faces)["skin_tone"]).all()
+
+
+def test_an_image_without_a_face_has_no_score(compact):
+    noise = torch.rand(2, 3, 128, 128, generator=torch.Generator().manual_seed(0)) * 2 - 1
+    scores = compact.score(torch.cat([noise, torch.zeros(1, 3, 128, 128)]))
+    assert all(values.isnan().all() for values in scores.values())
+
+
+def test_an_image_is_read_without_regard_to_its_batch_or_size(compact, faces):
+    alone = F.interpolate(faces[3:4], 512)
+    for name, step in compact.steps.items():
+        assert compact.score(alone)[name] == pytest.approx(compact.score(faces[:8])[name][3:4], abs=1e-4 * step)
+    assert F.cosine_similarity(compact.embed(alone), compact.embed(faces[:8])[3:4]) > 0.99999
+
+
+def test_scores_are_smooth_along_an_edit(compact, draft, latents):
+    way = F.normalize(latents[1] - latents[0], dim=0)
+    scores = compact.score(draft.render(latents[0] + torch.linspace(0, 3, 21)[:, None] * way))
+    for name, step in compact.steps.items():
+        assert scores[name].diff(n=2).abs().max() < 0.15 * step
+
+
+def test_identity_survives_a_turn_of_the_head_and_tells_people_apart(compact, draft, latents, faces, public):
+    pose = bench.load_editor(public / "e4e" / "interfacegan_directions" / "pose.pt", draft)
+    turned = draft.render(pose.edit(latents, torch.zeros(48, dtype=torch.int64), torch.full((48,), 2.0)))
+    cosines = F.normalize(compact.embed(turned)) @ F.normalize(compact.embed(faces)).T
+    assert (compact.score(turned)["yaw"] - compact.score(faces)["yaw"]).mean().abs() > 5
+    assert cosines.argmax(dim=1).tolist() == list(range(48))
+    assert cosines.triu(1).sum().abs() / (48 * 47 / 2) < 0.1
