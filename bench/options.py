@@ -26,7 +26,7 @@ class Options:
     index: str | Sequence[str] | Mapping[str, int] = ()
     tests: str | Sequence[str] = TESTS
     samples: int = 100
-    fid_samples: int = 250
+    fid_samples: int = 200
     search: str = "exhaustive"
     protocol: str = "standard"
     seed: int = 0

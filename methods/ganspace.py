@@ -6,7 +6,7 @@ from bench.contracts import Generator
 
 from .directions import Directions
 
-DIRECTIONS = 12
+DIRECTIONS = 10
 CHUNKS, CHUNK = 25, 4096
 FIRST_SEED = 2**31  # The pools of a run have smaller seeds.
 

@@ -44,10 +44,10 @@ def resize(images: Tensor, side: int) -> Tensor:
         )
     images = images.float().expand(-1, 3, -1, -1)
     height, width = images.shape[2:]
-    if height % side == 0 and width % side == 0:
-        images = F.avg_pool2d(images, (height // side, width // side))
-    else:
+    if height % side or width % side:
         images = F.interpolate(images, (side, side), mode="bicubic", antialias=True)
+    elif (height, width) != (side, side):
+        images = F.avg_pool2d(images, (height // side, width // side))
     return images.clamp(-1, 1)
 
 

@@ -81,7 +81,7 @@ class Draft(FaceGenerator):
         x = self.synthesis.features(ws, EXACT_BLOCKS)
         block = blocks[EXACT_BLOCKS]
         w = ws[:, block.layer]
-        detail = block.first.spread(inverse_haar(x * block.style(w)), w)
+        detail = block.first.spread(inverse_haar(x, block.style(w)), w)
 
         x = _on_flat_colour(block.second, block.first.mix(F.avg_pool2d(detail, 4)), ws[:, block.layer + 1])
         for block in blocks[EXACT_BLOCKS + 1 :]:

@@ -29,15 +29,16 @@ def frozen(value: Tensor) -> nn.Parameter:
     return nn.Parameter(value, requires_grad=False)
 
 
-def inverse_haar(bands: Tensor) -> Tensor:
-    """Turn (B, 4C, H, W) wavelet bands into (B, C, 2H, 2W): C low bands, then 3 high bands per channel."""
+def inverse_haar(bands: Tensor, style: Tensor | float = 1.0) -> Tensor:
+    """Turn (B, 4C, H, W) wavelet bands, times `style`, into (B, C, 2H, 2W). C low bands, then 3 high ones each."""
     batch, channels, height, width = bands.shape
-    bands = bands.permute(0, 2, 3, 1)
+    bands = (bands * (style / 2)).permute(0, 2, 3, 1)[:, :, None, :, None]  # (B, H, 1, W, 1, 4C)
     low, high = bands[..., : channels // 4], bands[..., channels // 4 :]
     vertical, horizontal, diagonal = high.unflatten(-1, (-1, 3)).unbind(-1)
-    rows = [(low + vertical, horizontal + diagonal), (low - vertical, horizontal - diagonal)]
-    pixels = torch.stack([torch.stack([a + b, a - b], dim=3) for a, b in rows], dim=2)  # (B, H, 2, W, 2, C)
-    return pixels.reshape(batch, 2 * height, 2 * width, -1).permute(0, 3, 1, 2).mul_(0.5)
+    signs = torch.arange(1, -2, -2, dtype=bands.dtype, device=bands.device)
+    by_row, by_column = signs[:, None, None, None], signs[:, None]
+    pixels = low.addcmul(vertical, by_row).addcmul(horizontal.addcmul(diagonal, by_row), by_column)
+    return pixels.reshape(batch, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
 
 
 class Mapping(nn.Module):
@@ -114,7 +115,7 @@ class Block(nn.Module):
         self.second = SeparableLayer(constants, f"m.layers.{number}.conv2")
 
     def forward(self, x: Tensor, ws: Tensor) -> Tensor:
-        x = inverse_haar(x * self.style(ws[:, self.layer]))
+        x = inverse_haar(x, self.style(ws[:, self.layer]))
         return self.second(self.first(x, ws[:, self.layer]), ws[:, self.layer + 1])
 
 

@@ -20,6 +20,7 @@ class _Side:
     sign: float
     least: float
     reach: float
+    first: float
     points: list[float] = field(default_factory=lambda: [0.0])
     seen: dict[float, float] = field(default_factory=lambda: {0.0: 0.0})
 
@@ -31,8 +32,10 @@ class _Side:
     def next_point(self) -> float:
         """Stride further with distance, but only just past where the latest slope would arrive."""
         here = self.points[-1]
+        if here == 0:
+            return max(self.first, self.least)
         stride = min(2 * here, max(self.reach / 20, here / 3))
-        if here > 0 and (slope := (self.at(here) - self.at(self.points[-2])) / (here - self.points[-2])) > 0:
+        if (slope := (self.at(here) - self.at(self.points[-2])) / (here - self.points[-2])) > 0:
             stride = min(stride, 1.1 * (1 - self.at(here)) / slope)
         return here + max(stride, self.least)
 
@@ -66,7 +69,9 @@ class _Side:
         return float(best) if abs(self.at(best) - 1) <= TOLERANCE else None
 
 
-def nearest_crossing(curve: Callable[[float], float], least: float, reach: float, sign: float) -> float | None:
+def nearest_crossing(
+    curve: Callable[[float], float], least: float, reach: float, sign: float, clear: tuple[float, float] = (0, 0)
+) -> float | None:
     """Find the signed amount nearest zero at which `curve` is 1, to within `TOLERANCE`.
 
     Both sides are walked outwards together, so nothing far beyond the answer is evaluated.
@@ -76,6 +81,8 @@ def nearest_crossing(curve: Callable[[float], float], least: float, reach: float
         least: The shortest stride of the walk.
         reach: How far to look.
         sign: The side that wins a tie.
+        clear: The amounts below and above zero between which the curve is known to have no hump
+            up to 1. Each walk takes its first stride to there.
 
     Returns:
         None if the curve does not get there.
@@ -83,7 +90,7 @@ def nearest_crossing(curve: Callable[[float], float], least: float, reach: float
     >>> round(nearest_crossing(lambda t: -t / 4, least=0.15, reach=15, sign=1), 6)
     -4.0
     """
-    sides = [_Side(curve, side, least, reach) for side in (sign, -sign)]
+    sides = [_Side(curve, side, least, reach, abs(clear[int(side > 0)])) for side in (sign, -sign)]
     best, limit = None, reach
     while sides := [side for side in sides if side.points[-1] < limit]:
         side = min(sides, key=_Side.next_point)

@@ -8,7 +8,7 @@ from ..scorer import Edit
 from .trial import Trial
 
 
-def _sweep(trial: Trial, index: int) -> dict[str, Array]:
+def sweep(trial: Trial, index: int) -> dict[str, Array]:
     """Return each attribute's scores along one index, shape (latents, amounts)."""
     chains = [[Edit(index, amount)] for amount in trial.settings.sweep]
     return {name: scores.T for name, scores in trial.scores(trial.pools.search, chains).items()}
@@ -18,7 +18,7 @@ def search_exhaustively(trial: Trial) -> dict[str, Array]:
     """Return each attribute's covariances with every index, shape (indices, latents)."""
     amounts = trial.settings.sweep
     rows = [
-        {name: metrics.covariance(amounts, scores) for name, scores in _sweep(trial, index).items()}
+        {name: metrics.covariance(amounts, scores) for name, scores in sweep(trial, index).items()}
         for index in range(trial.editor.object.num_directions)
     ]
     return {name: np.stack([row[name] for row in rows]) for name in trial.settings.steps}
@@ -42,7 +42,7 @@ def identify(trial: Trial) -> None:
         best = int(np.nanargmax(np.abs(means)))
         trial.found[name] = Edit(best, -1.0 if means[best] < 0 else 1.0)
         estimates[name] = metrics.mean(covariances[name][best], settings.seed)
-        for amount, scores in zip(settings.sweep, _sweep(trial, best)[name].T, strict=True):
+        for amount, scores in zip(settings.sweep, sweep(trial, best)[name].T, strict=True):
             trial.keep("identification", name, "sweep", name, scores, amount)
 
     indices = {name: trial.found[name].direction for name in settings.steps if name in trial.found}

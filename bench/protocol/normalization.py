@@ -6,11 +6,25 @@ from .. import metrics
 from ..metrics import NO_FIGURE, Array
 from ..scorer import Edit
 from .crossing import nearest_crossing
+from .identification import sweep
 from .settings import SWEEP_STEP
 from .trial import Trial
 
 REACH = 5
 """How far to look, in sweep ranges."""
+SAFELY_SHORT = 0.8
+
+
+def _clear_range(trial: Trial, name: str) -> tuple[float, float]:
+    """Return the amounts below and above zero up to which the search's sweep stays safely short of the step."""
+    if name in trial.given:
+        return 0.0, 0.0
+    amounts, scores = trial.settings.sweep, sweep(trial, trial.found[name].direction)[name]
+    middle = len(amounts) // 2
+    rises = (scores - scores[:, middle, None]) / trial.settings.steps[name]
+    safe = rises.mean(axis=0) + 2 * rises.std(axis=0, ddof=1) / np.sqrt(len(rises)) < SAFELY_SHORT
+    below, above = (np.cumprod(side).sum() for side in (safe[:middle][::-1], safe[middle + 1 :]))
+    return float(amounts[middle - below]), float(amounts[middle + above])
 
 
 def _normalize(trial: Trial, name: str) -> None:
@@ -28,7 +42,7 @@ def _normalize(trial: Trial, name: str) -> None:
             rises[amount] = float(np.nanmean(changes)) / step
         return rises.get(amount, 0.0)
 
-    amount = nearest_crossing(rise, SWEEP_STEP, REACH * trial.settings.sweep_range, sign)
+    amount = nearest_crossing(rise, SWEEP_STEP, REACH * trial.settings.sweep_range, sign, _clear_range(trial, name))
     if amount is not None:
         trial.edits[name] = Edit(index, amount)
     closest = amount or min(rises or after, key=lambda tried: abs(rises.get(tried, 0.0) - 1))

@@ -9,7 +9,7 @@ from .normalization import normalize
 from .settings import NORMALIZATION_LATENTS, SEARCH_LATENTS, Settings
 from .trial import Trial
 
-TYPICAL_EVALUATIONS = 14
+TYPICAL_EVALUATIONS = 8
 
 STAGES: dict[str, Callable[[Trial], None]] = {
     "identification": identify,

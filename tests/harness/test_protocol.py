@@ -106,6 +106,26 @@ def test_an_attribute_that_saturates_short_of_its_step_gets_no_figure(run):
     assert frames["averages"].empty
 
 
+@pytest.mark.parametrize("index", [{}, {"age": 0}])
+def test_the_amount_is_the_nearest_crossing_even_against_the_covariance(run, index):
+    class OnAPlane(worlds.Pixels):
+        def sample(self, count, seed):
+            return super().sample(count, seed) * torch.tensor([0, 1, 1, 1, 1])
+
+    predictors = Scored(age=lambda z: 0.04 * z[0].relu() + 0.15 * (1 - (z[0] + 1.2).abs() / 0.9).relu())
+    frames = run(gan=OnAPlane(), predictors=predictors, attributes="age", index=index, tests=[])
+    assert frames["normalization"]["amount"].item() == approx(-0.9, rel=2e-3)
+
+
+def test_a_search_pool_that_understates_the_rise_does_not_move_the_amount(run):
+    class SlowSearchPool(worlds.Pixels):
+        def sample(self, count, seed):
+            return super().sample(count, seed).index_fill(1, torch.tensor(4), 0.1 if count == 12 else 1)
+
+    frames = run(gan=SlowSearchPool(), predictors=Scored(age=lambda z: 0.1 * z[0] * z[4]), attributes="age", tests=[])
+    assert frames["normalization"]["amount"].item() == approx(1, rel=2e-3)
+
+
 def test_an_editor_that_does_nothing_is_not_a_clean_one(run):
     frames = run(method=worlds.Idle())
     assert (frames["normalization"]["status"] == "unreachable").all()
