@@ -25,6 +25,7 @@ PREAMBLE = r"""\documentclass{article}
 \usepackage{booktabs}
 \usepackage{xcolor}
 \extrafloats{500}
+\setcounter{table}{2}
 """
 
 
@@ -129,6 +130,6 @@ def fragment(tables: Iterable[Table]) -> str:
 
 
 def document(stems: Iterable[str]) -> str:
-    """Return a document that includes the fragments beside it."""
+    """Return a document that includes the fragments beside it. It counts from Table 3, as the paper does."""
     inputs = "".join(f"\\input{{{stem}.tex}}\n" for stem in stems)
     return f"{PREAMBLE}\\begin{{document}}\n{inputs}\\end{{document}}\n"

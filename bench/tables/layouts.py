@@ -171,7 +171,6 @@ class Layouts:
         """Return the tables of each `.tex` file, by its stem."""
         pairs = [group for group in self.groups if len(group) == 2]
         files = {
-            "edits": [self.edits()],
             "table3": [self.commutativity(pairs or self.groups)],
             "table4": [self.side_effects()],
             "table5": [self.identity()],
@@ -184,4 +183,4 @@ class Layouts:
             files["tableA1"] = [self.commutativity(self.groups)]
         elif pairs and pairs != self.groups:
             files["tableA2"] = [self.commutativity([group for group in self.groups if group not in pairs])]
-        return files
+        return files | {"edits": [self.edits()]}

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -177,3 +178,12 @@ def test_distances_keep_three_digits_and_say_how_many_images_counted(run, out):
 def test_tables_refuses_what_is_not_a_run_folder(tmp_path, capsys):
     assert main(["tables", str(tmp_path), "--out", str(tmp_path / "t")]) == 2
     assert "not a run folder" in capsys.readouterr().err
+
+
+def test_the_recorded_tables_are_what_the_code_makes(tmp_path):
+    recorded = Path(worlds.__file__).parents[1] / "results" / "draft-directions"
+    assert main(["tables", str(recorded), "--out", str(tmp_path)]) == 0
+    made, stored = (
+        {path.name: path.read_bytes() for path in folder.glob("*.tex")} for folder in (tmp_path, recorded / "tables")
+    )
+    assert made == stored
