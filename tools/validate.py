@@ -55,11 +55,22 @@ def change(values: np.ndarray) -> np.ndarray:
     return after - before
 
 
+def print_roughness(generator: bench.Generator, predictors: bench.Predictors, count: int = 30) -> None:
+    """How far a score lies from the midpoint of its neighbours, on sweeps in steps of 0.15 towards other faces."""
+    starts, ends = generator.sample(2 * count, SEED + 2).chunk(2)
+    paths = starts[:, None] + torch.linspace(0, 3, 21)[:, None] * F.normalize(ends - starts)[:, None]
+    sweeps = [predictors.score(generator.render(path)) for path in paths]
+    for name, step in predictors.steps.items():
+        gaps = 100 * torch.stack([sweep[name] for sweep in sweeps]).diff(n=2).abs() / 2 / step
+        print(f"{name}: roughness {gaps.mean():.1f}% of a step on average, {gaps.max():.0f}% at most")
+
+
 def main() -> None:
     keep_freed_memory()
     methods = sys.argv[1:] or ["ganspace", "random"]
     mobile, draft = bench.load_generator("stylegan2-mobile"), bench.load_generator("stylegan2-draft")
     compact = bench.load_predictors("compact")
+    print_roughness(draft, compact)
     latents, amounts = edited_pairs(mobile, methods, FACES, SEED)
     full = torch.cat([to_bytes(F.avg_pool2d(mobile.render(latent), 4)) for latent in latents.split(1)])
     images = {

@@ -55,11 +55,14 @@ def test_an_image_is_read_without_regard_to_its_batch_or_size(compact, faces):
     assert F.cosine_similarity(compact.embed(alone), compact.embed(faces[:8])[3:4]) > 0.99999
 
 
-def test_scores_are_smooth_along_an_edit(compact, draft, latents):
-    way = F.normalize(latents[1] - latents[0], dim=0)
-    scores = compact.score(draft.render(latents[0] + torch.linspace(0, 3, 21)[:, None] * way))
+def test_scores_do_not_jump_along_an_edit(compact, draft, latents):
+    ways = F.normalize(latents[4:8] - latents[:4])
+    paths = latents[:4, None] + torch.linspace(0, 3, 21)[:, None] * ways[:, None]
+    scores = compact.score(draft.render(paths.flatten(0, 1)))
     for name, step in compact.steps.items():
-        assert scores[name].diff(n=2).abs().max() < 0.15 * step
+        off_midpoint = scores[name].view(4, 21).diff(n=2).abs() / 2 / step
+        assert off_midpoint.mean() < 0.04
+        assert off_midpoint.max() < 0.2
 
 
 def test_identity_survives_a_turn_of_the_head_and_tells_people_apart(compact, draft, latents, faces, public):
