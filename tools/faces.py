@@ -24,14 +24,15 @@ CHUNK = 200
 PLAIN = range(10)  # Unedited faces; the labelled ones are among them.
 TRAINING = range(48)
 HELD_OUT = range(48, 50)
+CHUNKS = [*TRAINING, *HELD_OUT]
 
 
 def chunk_latents(generator: FaceGenerator, chunk: int) -> Tensor:
     """Return (CHUNK, 18, 512) latents: `generator.sample(CHUNK, FIRST_SEED + chunk)`, edited beyond `PLAIN`.
 
     The edits are of the kinds that the protocol makes, but come from no method that it measures.
-    A fifth of the faces each is left alone, moved towards another face, moved in a direction that
-    weighs W's axes more evenly, moved in an isotropic direction, or mixed by layer with another face.
+    A fifth of the faces each is left alone, moved in a direction drawn with W's covariance, moved in one
+    that weighs W's axes more evenly, moved in an isotropic one, or mixed by layer with another face.
     """
     seed = FIRST_SEED + chunk
     ws = generator.per_layer(generator.sample(CHUNK, seed)).clone()
@@ -87,7 +88,7 @@ def ship(module: torch.nn.Module, path: Path) -> None:
 def main() -> None:
     keep_freed_memory()
     generator = Mobile()
-    for chunk in [*PLAIN, *HELD_OUT, *TRAINING]:
+    for chunk in CHUNKS:
         if not chunk_path(chunk).exists():
             ws = chunk_latents(generator, chunk)
             images = torch.cat([to_bytes(F.avg_pool2d(generator.render(w), 4)) for w in ws.split(1)])

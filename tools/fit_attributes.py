@@ -17,8 +17,8 @@ from bench.generators.draft import Draft
 from bench_predictors.backbones import resize
 from bench_predictors.compact import ATTRIBUTES_FILE, SIDE, STEPS, AttributeHead, Features
 
-from .faces import CHUNK, FIRST_SEED, TRAINING, cached, from_bytes, load_faces, ship, to_bytes
-from .label_faces import CHUNKS, TARGETS
+from .faces import CHUNK, CHUNKS, FIRST_SEED, TRAINING, cached, from_bytes, load_faces, ship, to_bytes
+from .label_faces import TARGETS
 from .landmarks import find_landmarks
 
 EPOCHS = 16

@@ -26,12 +26,11 @@ from bench.files import whole_file
 from bench_predictors.backbones import dinov2, normalise, resize
 from bench_predictors.compact import STEPS
 
-from .faces import CHUNK, FIRST_SEED, HELD_OUT, PLAIN, TRAINING, WORK, cached, from_bytes, load_faces
+from .faces import CHUNK, CHUNKS, FIRST_SEED, PLAIN, WORK, cached, from_bytes, load_faces
 from .landmarks import find_landmarks, measure_faces
 
 LABELS = Path(__file__).with_name("labels.csv")
 TARGETS = WORK / "targets.safetensors"
-CHUNKS = [*TRAINING, *HELD_OUT]
 MARGIN = 0.15
 """The ends of the gender and bangs scales lie this far inside 0 to 1, so that ordinary faces do not saturate."""
 

@@ -4,13 +4,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from ai_edge_litert.interpreter import Interpreter
-from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from bench.metrics import Array
 from bench.weights import WheelFile
-
-Array = NDArray[np.float64]
 
 MODEL = WheelFile(
     "face_landmark.tflite",
