@@ -8,15 +8,17 @@ The names below are imported on first use, so that `bench --help` does not wait 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import InputError
+from .errors import EditorError, InputError
 
 if TYPE_CHECKING:
     from .contracts import Editor, Features, Generator, Predictors
     from .runner import run
     from .specs import load_editor, load_features, load_generator, load_predictors
+    from .trainers import train
 
 __all__ = [
     "Editor",
+    "EditorError",
     "Features",
     "Generator",
     "InputError",
@@ -26,11 +28,12 @@ __all__ = [
     "load_generator",
     "load_predictors",
     "run",
+    "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'bench' has no attribute '{name}'")
-    module = "runner" if name == "run" else "specs" if name.startswith("load_") else "contracts"
+    module = {"run": "runner", "train": "trainers"}.get(name, "specs" if name.startswith("load_") else "contracts")
     return getattr(import_module(f".{module}", __name__), name)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
-from .errors import InputError, describe
+from .errors import EditorError, InputError, describe
 from .options import TESTS, Options
 
 app = App(
@@ -88,6 +88,51 @@ def identify(*, options: RunOptions) -> int:
 
 
 @app.command(sort_key=2)
+def train(
+    *,
+    method: str,
+    gan: str,
+    out: Path,
+    recipe: str | None = None,
+    steps: int | None = None,
+    directions: int | None = None,
+    batch_size: int | None = None,
+    seed: int = 0,
+    learning_rate: float | None = None,
+    reconstructor: str | None = None,
+    linear_type: str | None = None,
+    precision: str | None = None,
+    compile: bool = False,
+    device: str | None = None,
+) -> int:
+    """Train an editor. Its folder is then a spec for `--method`.
+
+    Args:
+        method: `curvilinear`, `warped` or `linear`.
+        gan: A differentiable generator: a name or `file.py:factory`.
+        out: The folder. The same command continues in it, and so does one with more `--steps`.
+        recipe: `small`, `paper` (for this generator), or a row such as `paper-biggan`. Default: `small` on a CPU,
+            else `paper`. It decides the settings that you leave out.
+        steps: Steps of the optimiser. With 0 the result is the untrained start.
+        directions: Indices to learn.
+        batch_size: Pairs of images per step, over all workers.
+        seed: Decides the start and the data.
+        learning_rate: The editor's.
+        reconstructor: `difference`, `lenet` or `resnet18`.
+        linear_type: For `linear`: `orthogonal`, `projective` or `plain`.
+        precision: Of the generator and the reconstructor, `float32` or `bfloat16`. Default: `bfloat16` on a GPU
+            that has it.
+        compile: Use torch.compile on the generator and the reconstructor.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+    options = dict(locals())
+    from .trainers import train
+
+    train(**options)
+    return 0
+
+
+@app.command(sort_key=3)
 def tables(*sources: Path, out: Path | None = None) -> int:
     """Print the tables of run folders, and write them as LaTeX.
 
@@ -112,7 +157,7 @@ def tables(*sources: Path, out: Path | None = None) -> int:
     return 0
 
 
-@app.command(name="list", sort_key=3)
+@app.command(name="list", sort_key=4)
 def list_components() -> int:
     """Show the installed generators, methods, predictors and extractors, and which weights are present."""
     from .catalogue import show
@@ -121,7 +166,7 @@ def list_components() -> int:
     return 0
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def fetch(*names: str) -> int:
     """Download weights ahead of time.
 
@@ -142,6 +187,9 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"bench: {error} See `bench --help`.", file=sys.stderr)
     except InputError as error:
         print(f"bench: {error}", file=sys.stderr)
+    except EditorError as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
     except OSError as error:
         print(f"bench: {describe(error)}. Fix that and repeat the command; finished work is kept.", file=sys.stderr)
     except KeyboardInterrupt:

@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class EditorError(RuntimeError):
-    """An editor raised, or returned something that is not a latent. Only its method fails."""
+    """An editor raised, returned something that is not a latent, or diverged in training. The command exits 1."""
 
 
 def describe(error: BaseException) -> str:

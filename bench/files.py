@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from .errors import InputError, describe
+
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
@@ -19,6 +23,25 @@ def whole_file(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked_folder(path: Path) -> Iterator[None]:
+    """Make the folder `--out`, keep other commands out of it, and clear away what a killed one left half written."""
+    lock = FileLock(path / ".lock")
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another command is writing to {path}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to the folder {path} ({describe(error)}). Choose another --out.") from error
+    try:
+        for scratch in path.glob(".*.[0-9]*.part"):
+            scratch.unlink()
+        yield
+    finally:
+        lock.release()
 
 
 def write_text(path: Path, text: str) -> None:

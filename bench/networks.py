@@ -1,6 +1,6 @@
 """Call the components on one batch, and hold each to its contract."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -34,11 +34,13 @@ def full_precision() -> Iterator[None]:
 
 
 @contextmanager
-def blamed_on(what: str, remedy: str = "Fix that and run again.") -> Iterator[None]:
+def blamed_on(
+    what: str, remedy: str = "Fix that and run again.", passing: Sequence[type[Exception]] = ()
+) -> Iterator[None]:
     """Turn what a component raises into a message that names it."""
     try:
         yield
-    except (InputError, EditorError):
+    except (InputError, EditorError, *passing):
         raise
     except Exception as error:
         raise InputError(f"{what} raised {describe(error)}. {remedy}") from error

@@ -1,8 +1,9 @@
-"""The options of a run as the user gives them, shared by the command line and `bench.run`."""
+"""The options as the user gives them, shared by the command line, `bench.run` and `bench.train`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from .errors import InputError, unknown
 
 TESTS = ("commutativity", "side-effects", "identity", "fid")
 MAX_SAMPLES = 100_000
+MAX_STEPS = 10_000_000
+MAX_PAIRS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,43 @@ class Options:
         choose("search", [self.search], ["exhaustive"])
         choose("protocol", [self.protocol], ["standard"])
         choose("test", self.tests, TESTS, may_be_empty=not isinstance(self.tests, str))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    """See `bench train --help`. None leaves a setting to the recipe."""
+
+    method: str
+    gan: Any
+    out: str | Path
+    recipe: str | None = None
+    steps: int | None = None
+    directions: int | None = None
+    batch_size: int | None = None
+    seed: int = 0
+    learning_rate: float | None = None
+    reconstructor: str | None = None
+    linear_type: str | None = None
+    precision: str | None = None
+    compile: bool = False
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        limits = {"steps": (0, MAX_STEPS), "directions": (1, MAX_SAMPLES), "batch_size": (2, MAX_PAIRS)}
+        for name, (least, most) in (limits | {"seed": (0, 2**63 - 1)}).items():
+            if (value := getattr(self, name)) is not None:
+                _check_range(f"--{name.replace('_', '-')}", value, least, most)
+                object.__setattr__(self, name, int(value))  # A NumPy number could not be recorded.
+        if (rate := self.learning_rate) is not None:
+            if not isinstance(rate, Real) or not 0 < rate < math.inf:
+                raise InputError(f"--learning-rate is {rate!r}. Give a positive number, such as 1e-4.")
+            object.__setattr__(self, "learning_rate", float(rate))
+        if self.precision is not None:
+            choose("precision", [self.precision], ["float32", "bfloat16"])
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out).expanduser()
 
 
 def _check_range(option: str, value: Any, least: int, most: int) -> None:

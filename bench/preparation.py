@@ -9,13 +9,14 @@ import torch
 
 from . import probes, specs
 from .contracts import Editor, Generator
-from .errors import InputError, describe
+from .errors import InputError
 from .fingerprints import content_hash, identity_record
 from .networks import Networks, Output, blamed_on
 from .options import Options
 from .protocol.pools import Pools, draw_pools
 from .protocol.settings import Settings, given_indices, resolve
 from .specs import Component, Recipe
+from .workers import find_device
 
 BATCH_SIZE = 16
 MAX_DIRECTIONS = 100_000
@@ -36,16 +37,6 @@ class Setup:
     batch_size: int
     components: dict[str, dict[str, Any]]
     methods: dict[str, Method]
-
-
-def _device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.ones(1, device=device).cpu()
-    except Exception as error:
-        reason = describe(error).partition(". ")[0]
-        raise InputError(f"--device {name} cannot be used ({reason}). Try --device cpu.") from error
-    return device
 
 
 def _find_methods(given: Any) -> dict[str, Recipe]:
@@ -85,7 +76,7 @@ def _readers(
 
 def prepare(options: Options) -> Setup:
     """Raise `InputError` for whatever is wrong with `options`, the cheapest checks first."""
-    device = _device(options.device)
+    device = find_device(options.device)
     gan = specs.find("generator", options.gan)
     recipes = _find_methods(options.method)
     if options.predictors is not None:

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
-from .errors import InputError, describe
-from .files import write_text
+from .errors import InputError
+from .files import locked_folder, write_text
 from .results import (
     COLUMNS,
     RECORD,
@@ -117,16 +116,6 @@ class RunFolder:
 def open_folder(path: Path, new: Mapping[str, Any]) -> Iterator[RunFolder]:
     """Lock the folder for a command whose settings, components and methods are those of the record `new`."""
     _refuse_conflicts(path, new)  # Before the lock, whose file would be a change to a refused folder.
-    lock = FileLock(path / ".lock")
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another command is writing to {path}. Wait for it, or choose another --out.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to the folder {path} ({describe(error)}). Choose another --out.") from error
-    try:
+    with locked_folder(path):
         _refuse_conflicts(path, new)
         yield RunFolder(path, new)
-    finally:
-        lock.release()

@@ -40,6 +40,7 @@ class FaceGenerator(nn.Module):
     """What the mobile and draft generators share: the published networks, and their W space."""
 
     latent_dim = 512
+    latent_space = "StyleGAN2-FFHQ W"
     num_layers = NUM_LAYERS
     default_predictors = "compact"
     default_features = "dinov2-small"
@@ -52,7 +53,16 @@ class FaceGenerator(nn.Module):
 
     def sample(self, count: int, seed: int) -> Tensor:
         """Draw `count` untruncated w. The z behind them are the same on every device."""
-        z = torch.randn(count, self.latent_dim, generator=torch.Generator().manual_seed(seed))
+        return self._map(torch.randn(count, self.latent_dim, generator=torch.Generator().manual_seed(seed)))
+
+    def sample_truncated(self, count: int, seed: int, bound: float) -> Tensor:
+        """Draw the w of z whose coordinates lie within ±`bound`, as the paper's training does."""
+        random = torch.Generator().manual_seed(seed)
+        return self._map(
+            nn.init.trunc_normal_(torch.empty(count, self.latent_dim), a=-bound, b=bound, generator=random)
+        )
+
+    def _map(self, z: Tensor) -> Tensor:
         return torch.cat([self.mapping(part.to(self.mapping.weights)) for part in z.split(4096)])
 
     def per_layer(self, latents: Tensor) -> Tensor:

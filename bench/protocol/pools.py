@@ -20,24 +20,28 @@ class Pools:
     fid_reference: Tensor
 
 
-def draw_pools(generator: Generator, settings: Settings) -> Pools:
-    """Draw each pool with a seed of its own, so that the size of one does not change another."""
+def _draw(generator: Generator, count: int, seed: int) -> Tensor:
+    latents = generator.sample(count, seed)
+    if not isinstance(latents, Tensor) or latents.shape != (count, generator.latent_dim):
+        raise InputError(
+            f"The generator's sample({count}, seed) returned a {type(latents).__name__} of shape "
+            f"{tuple(np.shape(latents))}. It must return a tensor of shape {(count, generator.latent_dim)}."
+        )
+    return latents.detach()
 
-    def draw(count: int, seed: int) -> Tensor:
-        latents = generator.sample(count, seed)
-        if not isinstance(latents, Tensor) or latents.shape != (count, generator.latent_dim):
-            raise InputError(
-                f"The generator's sample({count}, seed) returned a {type(latents).__name__} of shape "
-                f"{tuple(np.shape(latents))}. It must return a tensor of shape {(count, generator.latent_dim)}."
-            )
-        return latents.detach()
 
-    seeds = (np.random.SeedSequence(settings.seed).generate_state(5) >> 1).tolist()
-    first, again, other = (draw(SEARCH_LATENTS, seed) for seed in (seeds[0], *seeds[:2]))
+def check_sampling(generator: Generator, seed: int, other_seed: int) -> None:
+    first, again, other = (_draw(generator, SEARCH_LATENTS, each) for each in (seed, seed, other_seed))
     if not torch.allclose(first, again, atol=1e-4) or torch.equal(first, other):
         raise InputError(
             "The generator's sample(count, seed) must give the same latents for one seed and others for another, "
             "and it does not. Draw them with generator=torch.Generator().manual_seed(seed)."
         )
-    counts = (NORMALIZATION_LATENTS, settings.samples, settings.fid_samples, settings.fid_samples)
-    return Pools(first, *(draw(count, seed) for count, seed in zip(counts, seeds[1:], strict=True)))
+
+
+def draw_pools(generator: Generator, settings: Settings) -> Pools:
+    """Draw each pool with a seed of its own, so that the size of one does not change another."""
+    seeds = (np.random.SeedSequence(settings.seed).generate_state(5) >> 1).tolist()
+    check_sampling(generator, *seeds[:2])
+    counts = (SEARCH_LATENTS, NORMALIZATION_LATENTS, settings.samples, settings.fid_samples, settings.fid_samples)
+    return Pools(*(_draw(generator, count, seed) for count, seed in zip(counts, seeds, strict=True)))

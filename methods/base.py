@@ -1,0 +1,29 @@
+"""What the trainable editors share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class Trainable(nn.Module):
+    """An editor whose `forward` edits (B, dim) latents of its own type and device."""
+
+    num_directions: int
+
+    def layout(self) -> dict[str, Any]:
+        """The arguments that build an editor of this shape."""
+        raise NotImplementedError
+
+    def edit(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        """Edit (B, dim) latents, or each layer of (B, layers, dim) ones. Rows do not affect each other."""
+        weights = next(self.parameters())
+        rows = latents.to(weights).flatten(0, -2)
+        layers = latents.shape[1:-1].numel()
+        index, amount = index.to(rows.device).repeat_interleave(layers), amount.to(rows).repeat_interleave(layers)
+        with torch.autocast(rows.device.type, enabled=False):
+            return self(rows, index, amount).reshape(latents.shape).to(latents)
+
+    def edit_with_penalty(self, z: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the edited latents and the method's own term of the loss. `probes` is (P, B, dim) of ±1."""
+        return self(z, index, amount), z.new_zeros(())

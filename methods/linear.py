@@ -1,0 +1,39 @@
+"""LinearGANSpace (Voynov and Babenko, 2020): a learned shift that is the same at every latent."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .base import Trainable
+
+TYPES = ("orthogonal", "projective", "plain")
+
+
+class Linear(Trainable):
+    """z + shift, where the shift depends on `linear_type`.
+
+    - orthogonal: t d_k, with orthonormal directions. Only these edits add up and undo.
+    - plain: t d_k + b.
+    - projective: t d_k + b, scaled to length |t|.
+    """
+
+    def __init__(self, dim: int, num_directions: int, linear_type: str = "orthogonal") -> None:
+        super().__init__()
+        if linear_type not in TYPES:
+            raise ValueError(f"linear_type must be one of {', '.join(TYPES)}, not {linear_type!r}")
+        self.num_directions, self.linear_type = num_directions, linear_type
+        self.directions = nn.Parameter(torch.eye(num_directions, dim))
+        self.bias = None if linear_type == "orthogonal" else nn.Parameter(torch.zeros(dim))
+
+    def layout(self) -> dict[str, Any]:
+        return {"dim": self.directions.shape[1], "num_directions": self.num_directions, "linear_type": self.linear_type}
+
+    def forward(self, z: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        shift = amount[:, None] * self.directions[index]
+        if self.bias is not None:
+            shift = shift + self.bias
+        if self.linear_type == "projective":
+            shift = amount.abs()[:, None] * F.normalize(shift, dim=1)
+        return z + shift

@@ -1,0 +1,34 @@
+"""Let an editor work on the latents' principal components."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from .base import Trainable
+
+
+class InSubspace(Trainable):
+    """Edit the coordinates along orthonormal `axes` (R, dim) about `mean`, and leave the rest of a latent alone.
+
+    Lengths and angles are kept, and so is every property of the inner editor.
+    """
+
+    def __init__(self, inner: Trainable, mean: Tensor, axes: Tensor) -> None:
+        super().__init__()
+        self.inner, self.num_directions = inner, inner.num_directions
+        self.mean, self.axes = nn.Buffer(mean), nn.Buffer(axes)
+
+    def layout(self) -> dict[str, Any]:
+        return self.inner.layout()
+
+    def project(self, z: Tensor) -> Tensor:
+        return (z - self.mean) @ self.axes.T
+
+    def forward(self, z: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        u = self.project(z)
+        return z + (self.inner(u, index, amount) - u) @ self.axes
+
+    def edit_with_penalty(self, z: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
+        u = self.project(z)
+        edited, penalty = self.inner.edit_with_penalty(u, index, amount, probes[..., : len(self.axes)])
+        return z + (edited - u) @ self.axes, penalty

@@ -1,0 +1,1 @@
+"""The unsupervised trainer of the curvilinear, warped and linear editors."""

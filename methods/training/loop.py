@@ -1,0 +1,92 @@
+"""Run the steps in rounds of about a second. Only between rounds does the host wait for the device."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bench.errors import EditorError
+from bench.progress import Progress
+from bench.workers import Workers
+
+from . import folder
+from .batches import BLOCK, Batch
+from .learner import Learner
+from .objective import MEASURES
+
+ROUND_SECONDS = 1.0
+CHECKPOINT_SECONDS = 20.0
+CHECKPOINT_SHARE = 0.05
+"""Checkpoints that cost more than this share of the time come less often."""
+PLOT_SECONDS = 300.0
+EXPLOSION = 100.0
+"""A loss this many times the first step's has diverged."""
+
+
+@dataclass
+class Loop:
+    learner: Learner
+    draw: Callable[[int], list[Batch]]
+    workers: Workers
+    out: Path
+    record: Mapping[str, Any]
+    history: Tensor = field(default_factory=lambda: torch.zeros(0, len(MEASURES)))
+    seconds: float = 0.0
+
+    def save(self) -> None:
+        if self.workers.leads:
+            state = {"learner": self.learner.state(), "history": self.history, "seconds": self.seconds}
+            folder.write_checkpoint(self.out, {"record": self.record, **state})
+
+    def plot(self) -> None:
+        if self.workers.leads:
+            folder.write_plot(self.out, self.history)
+
+    def _check(self, measures: Tensor, saved: int) -> None:
+        losses = measures[:, 0]
+        first = self.history[0, 0] if len(self.history) else losses[0]
+        if not losses.isfinite().all() or losses.median() > EXPLOSION * first.clamp_min(1):
+            what = f"the loss reached {losses.max():.3g}"
+        elif not self.learner.is_finite():
+            what = "the weights are no longer finite"
+        else:
+            return
+        self.plot()
+        raise EditorError(
+            f"Training diverged by step {self.learner.steps}: {what}. The last good checkpoint, of step {saved}, "
+            f"is kept in {self.out}, and --steps {saved} makes an editor of it. To try again, choose another --out "
+            "and a lower --learning-rate, or --precision float32."
+        )
+
+    def run(self, progress: Progress) -> None:
+        learner, total = self.learner, self.learner.recipe.steps
+        batches: list[Batch] = []
+        length, saved = 1, learner.steps
+        next_save, next_plot = (time.monotonic() + wait for wait in (CHECKPOINT_SECONDS, PLOT_SECONDS))
+        while learner.steps < total:
+            began = time.monotonic()
+            number, place = divmod(learner.steps, BLOCK)
+            if place == 0 or not batches:
+                batches = self.draw(number)
+            steps = [learner.step(batch) for batch in batches[place:][: min(length, total - learner.steps)]]
+            measures = self.workers.mean(torch.stack(steps)).cpu()
+            self._check(measures, saved)
+            now = time.monotonic()
+            self.history, self.seconds = torch.cat([self.history, measures]), self.seconds + now - began
+            length = self.workers.share(max(int(len(steps) * ROUND_SECONDS / max(now - began, 1e-3)), 1))
+
+            loss, *_, accuracy = self.history[-50:].mean(dim=0).tolist()
+            status = f"step {learner.steps}, loss {loss:.2f}, {accuracy:.0%} right"
+            progress.advance(len(steps), status)
+            if now >= next_save or learner.steps == total:
+                self.save()
+                saved, cost = learner.steps, time.monotonic() - now
+                next_save = now + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
+                progress.note(status)
+            if now >= next_plot:
+                self.plot()
+                next_plot = now + PLOT_SECONDS

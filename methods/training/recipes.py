@@ -1,0 +1,147 @@
+"""The settings of a training run: the paper's for each generator, and a small set for a CPU."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from bench.errors import InputError, unknown
+from bench.options import TrainOptions
+
+from ..linear import TYPES
+from .reconstructors import RECONSTRUCTORS
+
+KEPT_AXES = 128
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides the trained editor, given the method and the generator. The defaults are the paper's.
+
+    Attributes:
+        batch_size: Pairs of images per step, over all workers.
+        amounts: An amount's size is uniform between the first two, and raised to the third. Its sign is random.
+        edits_per_latent: Pairs that share one unedited image.
+        image_size: Larger images are averaged down to this for the reconstructor.
+        warmup: Steps over which the editor's rate rises, while the reconstructor knows nothing.
+        averaged: Whether the result is a running mean of the editor's weights, mostly of the last fifth of the steps.
+        principal_start: Whether the editor starts as the latents' principal axes, or at random.
+        truncation: The bound on z, for a generator that has `sample_truncated`.
+        flow_width: Of the flow's hidden layers. None is the size of a latent.
+        flow_steps: Runge-Kutta steps during training.
+        probes: For the estimate of the log-determinant.
+    """
+
+    name: str
+    steps: int
+    directions: int
+    batch_size: int
+    reconstructor: str
+    amounts: tuple[float, float, float]
+    seed: int = 0
+    edits_per_latent: int = 1
+    image_size: int | None = None
+    learning_rate: float = 1e-4
+    reconstructor_rate: float = 1e-4
+    warmup: int = 0
+    averaged: bool = False
+    principal_start: bool = False
+    truncation: float | None = None
+    regression_weight: float = 0.25
+    penalty_weight: float = 1.0
+    flow_width: int | None = None
+    flow_steps: int = 4
+    probes: int = 2
+    dipoles: int = 16
+    linear_type: str = "orthogonal"
+
+
+class _Paper(NamedTuple):
+    """A row of the paper's settings. `steps` are those of curvilinear, warped and linear."""
+
+    reconstructor: str
+    batch_size: int
+    directions: int
+    steps: tuple[int, int, int]
+    warped_directions: int
+    dipoles: int
+    warped_amounts: tuple[float, float]
+    linear_type: str = "orthogonal"
+    truncation: float | None = None
+
+
+PAPER = {
+    "sngan-mnist": _Paper("lenet", 128, 128, (200_000, 120_000, 150_000), 64, 128, (0.15, 0.25), "projective"),
+    "sngan-anime": _Paper("lenet", 128, 128, (200_000, 120_000, 120_000), 64, 128, (0.25, 0.35)),
+    "biggan": _Paper("resnet18", 32, 120, (200_000, 150_000, 150_000), 120, 256, (0.1, 0.2)),
+    "proggan": _Paper("resnet18", 8, 200, (200_000, 150_000, 200_000), 200, 512, (0.1, 0.2), "projective"),
+    "stylegan2": _Paper("resnet18", 12, 200, (200_000, 150_000, 200_000), 200, 512, (0.1, 0.2), truncation=0.7),
+}
+NAMES = ["small", "paper", *(f"paper-{name}" for name in PAPER)]
+
+
+def _paper(name: str, method: str) -> Recipe:
+    row = PAPER[name.removeprefix("paper-")]
+    amounts = {"curvilinear": (0.0, 6.0, 0.1), "warped": (*row.warped_amounts, 0.0), "linear": (0.0, 6.0, 0.5)}
+    return Recipe(
+        name,
+        steps=dict(zip(amounts, row.steps, strict=True))[method],
+        directions=row.warped_directions if method == "warped" else row.directions,
+        batch_size=row.batch_size,
+        reconstructor=row.reconstructor,
+        amounts=amounts[method],
+        truncation=row.truncation,
+        dipoles=row.dipoles,
+        linear_type=row.linear_type,
+    )
+
+
+def _small(dim: int) -> Recipe:
+    return Recipe(
+        "small",
+        steps=3000,
+        directions=32,
+        batch_size=32,
+        reconstructor="difference",
+        amounts=(0.0, 3.0, 0.3),
+        edits_per_latent=4,
+        image_size=64,
+        # Adam moves every coordinate by about its rate, so this turns a direction equally fast in any dimension.
+        learning_rate=round(0.006 / math.sqrt(min(dim, KEPT_AXES)), 4),
+        reconstructor_rate=2e-3,
+        warmup=200,
+        averaged=True,
+        principal_start=True,
+        flow_width=128,
+        flow_steps=2,
+        probes=4,
+    )
+
+
+def check_names(options: TrainOptions) -> None:
+    for what, name, known in [
+        ("recipe", options.recipe, NAMES),
+        ("reconstructor", options.reconstructor, RECONSTRUCTORS),
+        ("linear type", options.linear_type, TYPES),
+    ]:
+        if name is not None and name not in known:
+            raise unknown(what, name, known)
+    if options.linear_type and options.method != "linear":
+        raise InputError(f"--linear-type is for --method linear, not {options.method}. Leave it out.")
+
+
+def choose_recipe(options: TrainOptions, generator: Any, on_cpu: bool) -> Recipe:
+    """Take the named recipe or the device's default, and apply the options to it."""
+    name, dim = options.recipe or ("small" if on_cpu else "paper"), int(generator.latent_dim)
+    if name == "paper":
+        name = getattr(generator, "paper_recipe", "paper-stylegan2")
+    recipe = _small(dim) if name == "small" else _paper(name, options.method)
+    recipe = replace(
+        recipe,
+        directions=min(recipe.directions, dim),
+        truncation=recipe.truncation if hasattr(generator, "sample_truncated") else None,
+    )
+    members = ("steps", "directions", "batch_size", "seed", "learning_rate", "reconstructor", "linear_type")
+    recipe = replace(recipe, **{key: value for key in members if (value := getattr(options, key)) is not None})
+    if recipe.directions > dim:
+        raise InputError(f"--directions is {recipe.directions}, but the latents have {dim} dimensions. Ask for fewer.")
+    return recipe

@@ -1,0 +1,117 @@
+"""The editor before training, in the form in which the optimiser moves it."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from bench.contracts import Generator
+
+from ..base import Trainable
+from ..curvilinear import Curvilinear
+from ..flow import ConcatSquash
+from ..linear import Linear
+from ..principal import principal_components
+from ..subspace import InSubspace
+from ..warped import Warped
+from .recipes import KEPT_AXES, Recipe
+
+HIDDEN_LAYERS = 5
+KEPT_VARIANCE = 0.9
+
+
+class Rotation(nn.Module):
+    """The first `rows` columns of expm(L - Lᵀ), as rows.
+
+    It scales and squares a fixed number of times: `torch.matrix_exp` reads the norm back from the device.
+    """
+
+    SQUARINGS, TERMS = 10, 6
+
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        self.rows = rows
+
+    def forward(self, half: Tensor) -> Tensor:
+        small = (half.T - half).double() / 2**self.SQUARINGS
+        result = identity = torch.eye(len(half), dtype=small.dtype, device=small.device)
+        for term in range(self.TERMS, 0, -1):
+            result = torch.addmm(identity, small, result, alpha=1 / term)
+        for _ in range(self.SQUARINGS):
+            result = result @ result
+        return result[: self.rows].to(half.dtype)
+
+
+class Scaled(nn.Module):
+    """A tensor counted in units of `unit`, so that the learning rate suits it."""
+
+    def __init__(self, unit: float) -> None:
+        super().__init__()
+        self.unit = nn.Buffer(torch.tensor(unit))
+
+    def forward(self, value: Tensor) -> Tensor:
+        return value * self.unit
+
+
+def _learn_rotation(editor: Curvilinear | Linear, half: Tensor) -> None:
+    editor.directions = nn.Parameter(half)
+    parametrize.register_parametrization(editor, "directions", Rotation(editor.num_directions), unsafe=True)
+
+
+def _curvilinear(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
+    widths = [recipe.flow_width or dim] * HIDDEN_LAYERS
+    if spread is None:
+        return Curvilinear(dim, recipe.directions, widths, steps=recipe.flow_steps)
+    # Under torch's default weights, six gated layers and T = 0.1 let almost no gradient through.
+    editor = Curvilinear(dim, recipe.directions, widths, duration=1.0, steps=recipe.flow_steps)
+    layers = [layer for layer in editor.flow.layers if isinstance(layer, ConcatSquash)]
+    for layer in layers:
+        nn.init.orthogonal_(layer.linear.weight, gain=2.0)  # A gate starts at one half.
+        nn.init.zeros_(layer.gate_bias)
+        nn.init.zeros_(layer.drift)
+    layers[0].linear.weight.mul_(math.sqrt(max(widths[0], dim)) / spread / 2)
+    for tensor in layers[-1].linear.parameters():
+        nn.init.zeros_(tensor)  # The flow starts as the identity.
+    _learn_rotation(editor, torch.zeros(dim, dim))
+    return editor
+
+
+def _warped(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
+    editor = Warped(dim, recipe.directions, recipe.dipoles)
+    editor.longest = recipe.amounts[1]
+    if spread is not None:
+        # Wide dipoles that point along axis k, in opposite places around the latents, make a nearly constant field.
+        width, axes = 4 * spread, torch.eye(recipe.directions, dim)[:, None]
+        places = 2 * F.normalize(torch.randn(recipe.directions, recipe.dipoles // 2, dim) * (1 - axes), dim=2)
+        places = torch.cat([places, -places], dim=1)
+        editor.centres.copy_(torch.stack([places + axes, places - axes], dim=2).flatten(1, 2))
+        editor.log_gammas.fill_(-2 * math.log(width))
+        parametrize.register_parametrization(editor, "centres", Scaled(width))
+    return editor
+
+
+def _linear(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
+    editor = Linear(dim, recipe.directions, recipe.linear_type)
+    if recipe.linear_type == "orthogonal":
+        _learn_rotation(editor, torch.randn(dim, dim) if spread is None else torch.zeros(dim, dim))
+    elif spread is None:
+        editor.directions.normal_(std=0.1)
+    return editor
+
+
+STARTS = {"curvilinear": _curvilinear, "warped": _warped, "linear": _linear}
+
+
+@torch.no_grad()
+def starting_editor(method: str, recipe: Recipe, generator: Generator) -> Trainable:
+    """Draw from torch's global generator, which the caller seeds."""
+    if not recipe.principal_start:
+        return STARTS[method](recipe, generator.latent_dim, None)
+    with torch.random.fork_rng(devices=[]):  # A plug-in's `sample` may seed it.
+        mean, axes, variances = principal_components(generator)
+    needed = int((variances.cumsum(dim=0) < KEPT_VARIANCE * variances.sum()).sum()) + 1
+    kept = min(max(KEPT_AXES, recipe.directions, needed), len(axes))
+    inner = STARTS[method](recipe, kept, float(variances[:kept].sum().sqrt()))
+    return InSubspace(inner, mean.float(), axes[:kept].float())
