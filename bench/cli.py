@@ -17,6 +17,7 @@ app = App(
     version=lambda: version("latent-edit-bench"),
     default_parameter=Parameter(negative=(), json_list=False),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 
 

@@ -1,11 +1,23 @@
 """The two ways in which a run goes wrong without the benchmark being at fault."""
 
+import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Wrong input. The message names the cause and the remedy; the command exits 2."""
+
+
+class NotTrainedError(InputError):
+    """No editor of a method has been trained for this generator."""
+
+    def __init__(self, cause: str, method: str, gan: str = "SPEC") -> None:
+        self.cause, self.method = cause, method
+        super().__init__(
+            f"{cause}. Train one with `bench train --method {method} --gan {shlex.quote(gan)} --out editors/{method}`, "
+            f"then give --method editors/{method}."
+        )
 
 
 class EditorError(RuntimeError):

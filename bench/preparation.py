@@ -9,7 +9,7 @@ import torch
 
 from . import probes, specs
 from .contracts import Editor, Generator
-from .errors import InputError
+from .errors import InputError, NotTrainedError
 from .fingerprints import content_hash, identity_record
 from .networks import Networks, Output, blamed_on
 from .options import Options
@@ -107,7 +107,10 @@ def prepare(options: Options) -> Setup:
         rows = probes.read(networks, output, images, batch_size)
         components["predictors" if output == "scores" else output] = identity_record(reader, rows, digests[output])
 
-    editors = {label: recipe.build(generator.object, device=device) for label, recipe in recipes.items()}
+    try:
+        editors = {label: recipe.build(generator.object, device=device) for label, recipe in recipes.items()}
+    except NotTrainedError as error:  # An editor's factory does not know the generator's spec.
+        raise NotTrainedError(error.cause, error.method, gan.spec) from error
     counts = {label: int(editor.object.num_directions) for label, editor in editors.items()}
     methods = {}
     for label, given in given_indices(options.index, list(settings.steps), counts).items():

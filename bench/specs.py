@@ -143,7 +143,7 @@ def _read_path(kind: Kind, path: Path, *arguments: Any) -> Any:
     for point in registered(f"{kind}.readers").values():
         if (made := point.load()(path, *arguments)) is not None:
             return made
-    formats = ", a .npy, .pt or .pth direction file, a folder of such files" if kind == "method" else ""
+    formats = ", a folder of `bench train`, .npy, .pt or .pth direction files" if kind == "method" else ""
     raise InputError(
         f"{path} is in no format from which a {kind} can be read. "
         f"Give a name ({', '.join(registered(kind))}){formats}, or file.py:factory."
@@ -178,7 +178,7 @@ def load_generator(spec: Spec, device: Device = "cpu") -> Generator:
 
 
 def load_editor(spec: Spec, generator: Generator, device: Device = "cpu") -> Editor:
-    """Load an editor of `generator` by name, from direction files, or from `file.py:factory`."""
+    """Load an editor of `generator` by name, from a trained folder or direction files, or from `file.py:factory`."""
     return find("method", spec).build(generator, device=device).object
 
 

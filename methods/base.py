@@ -25,5 +25,5 @@ class Trainable(nn.Module):
             return self(rows, index, amount).reshape(latents.shape).to(latents)
 
     def edit_with_penalty(self, z: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the edited latents and the method's own term of the loss. `probes` is (P, B, dim) of ±1."""
+        """Return the edited latents and the method's own term of the loss. `probes` come from `split_probes`."""
         return self(z, index, amount), z.new_zeros(())

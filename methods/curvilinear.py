@@ -47,13 +47,9 @@ class Curvilinear(Trainable):
         return self._shift_and_return(self.flow(z), index, amount)
 
     def edit_with_penalty(self, z: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
-        """The penalty is the mean of (log det ∂f/∂z)², from products of independent estimates.
-
-        The square of one estimate would add its variance, and so punish a bend that keeps the volume.
-        """
+        """The penalty is the mean square of Hutchinson's estimate of log det ∂f/∂z."""
         v, estimates = self.flow.with_estimates(z, probes)
-        products = estimates.sum(dim=1).square() - estimates.square().sum(dim=1)
-        return self._shift_and_return(v, index, amount), products.mean() / (len(probes) * (len(probes) - 1))
+        return self._shift_and_return(v, index, amount), estimates.sum(dim=1).square().mean()
 
     @torch.no_grad()
     def choose_solver_steps(self, z: Tensor) -> None:

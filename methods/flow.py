@@ -49,6 +49,16 @@ def unrolled_rk4(field: Field, state: Tensor, start: float, end: float, steps: i
     return state
 
 
+def split_probes(signs: Tensor, count: int) -> Tensor:
+    """Share (..., B, dim) random signs out among (..., count, B, dim) probes, each coordinate to one of them.
+
+    Their estimates add up to one of the log-determinant, with about 1 / count of a single probe's
+    variance, and with none if count >= dim.
+    """
+    owners = torch.arange(signs.shape[-1], device=signs.device) % count
+    return signs.unsqueeze(-3) * (owners == torch.arange(count, device=signs.device)[:, None, None])
+
+
 class Flow(nn.Module):
     """A smooth bijection of (B, dim) points.
 
@@ -98,11 +108,10 @@ class Flow(nn.Module):
         return self._solve(self.velocity, v, self.duration, 0.0)
 
     def with_estimates(self, z: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
-        """Return f(z), and Hutchinson's estimate (B, P) of log det ∂f/∂z from each of (P, B, dim) probes."""
+        """Return f(z), and for each of (P, B, dim) probes the integral (B, P) of pᵀ(∂g/∂u)p, Hutchinson's estimate."""
         state = self._solve(partial(self.velocity_and_trace, probes), F.pad(z, (0, len(probes))), 0.0, self.duration)
         return state[:, : self.dim], state[:, self.dim :]
 
     def log_determinant(self, z: Tensor) -> Tensor:
         """The exact log det ∂f/∂z, (B,). It costs `dim` probes."""
-        basis = torch.eye(self.dim, dtype=z.dtype, device=z.device)
-        return self.with_estimates(z, basis[:, None].expand(-1, len(z), -1))[1].sum(dim=1)
+        return self.with_estimates(z, split_probes(torch.ones_like(z), self.dim))[1].sum(dim=1)

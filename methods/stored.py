@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bench import latent_space
 from bench.contracts import Generator
-from bench.errors import InputError, describe
+from bench.errors import InputError, NotTrainedError, describe
 from bench.files import sha256, whole_file, write_text
 
 from .base import Trainable
@@ -22,14 +22,6 @@ from .warped import Warped
 FORMAT_VERSION = 1
 RECORD, WEIGHTS, CHECKPOINT = "editor.json", "editor.safetensors", "checkpoint.pt"
 EDITORS: dict[str, type[Trainable]] = {"curvilinear": Curvilinear, "warped": Warped, "linear": Linear}
-
-
-class OtherSpaceError(InputError):
-    """The editor is whole, but belongs to another generator."""
-
-    def __init__(self, message: str, reason: str) -> None:
-        super().__init__(message)
-        self.reason = reason
 
 
 def assemble(kind: str, layout: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Trainable:
@@ -73,17 +65,17 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def load(folder: Path, generator: Generator) -> Trainable:
+def load(folder: Path, generator: Generator, name: str | None = None) -> Trainable:
     record, tensors = read_record(folder), load_file(folder / WEIGHTS)
 
     def part(prefix: str) -> dict[str, Tensor]:
         return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
 
     if reason := latent_space.difference(generator, record["generator"], part("landmarks.")):
-        raise OtherSpaceError(
-            f"The editor in {folder} was trained on '{record['generator']['spec']}', and this generator has another "
-            f"latent space: {reason}. Use that generator, or train an editor for this one with `bench train`.",
-            reason,
+        raise NotTrainedError(
+            f"The editor '{name or folder}' was trained on '{record['generator']['spec']}', and this generator has "
+            f"another latent space: {reason}",
+            record["method"],
         )
     return assemble(record["method"], record["layout"], part("editor."))
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..flow import split_probes
 from ..principal import FIRST_SEED
 from .recipes import Recipe
 
@@ -19,7 +20,7 @@ class Batch(NamedTuple):
     index: Tensor
     amount: Tensor
     probes: Tensor
-    """(P, B, dim) of ±1."""
+    """(P, B, dim)."""
 
 
 @torch.no_grad()
@@ -34,11 +35,11 @@ def draw_block(generator: Any, recipe: Recipe, number: int, rank: int, size: int
     low, high, least = recipe.amounts
     index = random.integers(recipe.directions, size=(BLOCK, size))
     amount = np.maximum(random.uniform(low, high, (BLOCK, size)), least) * random.choice([-1, 1], (BLOCK, size))
-    bits = random.integers(2, size=(BLOCK, recipe.probes, size, latents.shape[1]), dtype=np.int8)
+    bits = random.integers(2, size=(BLOCK, size, latents.shape[1]), dtype=np.int8)
     columns = (
         latents.to(device, torch.float32).unflatten(0, (BLOCK, -1)),
         torch.as_tensor(index, device=device),
         torch.as_tensor(amount, dtype=torch.float32, device=device),
-        2.0 * torch.as_tensor(bits, device=device) - 1,
+        split_probes(2.0 * torch.as_tensor(bits, device=device) - 1, recipe.probes),
     )
     return [Batch(*row) for row in zip(*columns, strict=True)]

@@ -1,6 +1,7 @@
 """The paper's loss (its equation 7): can a second network tell which edit was made, and how large it was?"""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -45,7 +46,7 @@ class Objective(nn.Module):
             return rows.repeat_interleave(recipe.edits_per_latent, dim=0)[: len(index)]
 
         edited, penalty = self.editor.edit_with_penalty(per_pair(latents), index, amount, probes)
-        with torch.autocast(latents.device.type, torch.bfloat16, enabled=self.mixed):
+        with torch.autocast(latents.device.type, torch.bfloat16) if self.mixed else nullcontext():
             with torch.no_grad():  # Of a copy, since a generator may write to its input.
                 before = per_pair(shrink(self.render(latents.clone()).float(), recipe.image_size))
             logits, estimate = self.reconstructor(before, shrink(self.render(edited).float(), recipe.image_size))

@@ -1,6 +1,5 @@
 """The settings of a training run: the paper's for each generator, and a small set for a CPU."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,8 +8,6 @@ from bench.options import TrainOptions
 
 from ..linear import TYPES
 from .reconstructors import RECONSTRUCTORS
-
-KEPT_AXES = 128
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class Recipe:
         truncation: The bound on z, for a generator that has `sample_truncated`.
         flow_width: Of the flow's hidden layers. None is the size of a latent.
         flow_steps: Runge-Kutta steps during training.
-        probes: For the estimate of the log-determinant.
+        probes: For the estimate of the log-determinant. Its variance is part of the penalty, and more make it less.
     """
 
     name: str
@@ -50,7 +47,7 @@ class Recipe:
     penalty_weight: float = 1.0
     flow_width: int | None = None
     flow_steps: int = 4
-    probes: int = 2
+    probes: int = 1
     dipoles: int = 16
     linear_type: str = "orthogonal"
 
@@ -95,26 +92,24 @@ def _paper(name: str, method: str) -> Recipe:
     )
 
 
-def _small(dim: int) -> Recipe:
-    return Recipe(
-        "small",
-        steps=3000,
-        directions=32,
-        batch_size=32,
-        reconstructor="difference",
-        amounts=(0.0, 3.0, 0.3),
-        edits_per_latent=4,
-        image_size=64,
-        # Adam moves every coordinate by about its rate, so this turns a direction equally fast in any dimension.
-        learning_rate=round(0.006 / math.sqrt(min(dim, KEPT_AXES)), 4),
-        reconstructor_rate=2e-3,
-        warmup=200,
-        averaged=True,
-        principal_start=True,
-        flow_width=128,
-        flow_steps=2,
-        probes=4,
-    )
+SMALL = Recipe(
+    "small",
+    steps=3000,
+    directions=32,
+    batch_size=32,
+    reconstructor="difference",
+    amounts=(0.0, 3.0, 0.3),
+    edits_per_latent=4,
+    image_size=64,
+    learning_rate=5e-4,
+    reconstructor_rate=2e-3,
+    warmup=200,
+    averaged=True,
+    principal_start=True,
+    flow_width=128,
+    flow_steps=2,
+    probes=8,
+)
 
 
 def check_names(options: TrainOptions) -> None:
@@ -134,7 +129,7 @@ def choose_recipe(options: TrainOptions, generator: Any, on_cpu: bool) -> Recipe
     name, dim = options.recipe or ("small" if on_cpu else "paper"), int(generator.latent_dim)
     if name == "paper":
         name = getattr(generator, "paper_recipe", "paper-stylegan2")
-    recipe = _small(dim) if name == "small" else _paper(name, options.method)
+    recipe = SMALL if name == "small" else _paper(name, options.method)
     recipe = replace(
         recipe,
         directions=min(recipe.directions, dim),

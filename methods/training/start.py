@@ -16,26 +16,26 @@ from ..linear import Linear
 from ..principal import principal_components
 from ..subspace import InSubspace
 from ..warped import Warped
-from .recipes import KEPT_AXES, Recipe
+from .recipes import Recipe
 
 HIDDEN_LAYERS = 5
-KEPT_VARIANCE = 0.9
+KEPT_AXES, KEPT_VARIANCE = 128, 0.9
 
 
 class Rotation(nn.Module):
-    """The first `rows` columns of expm(L - Lᵀ), as rows.
+    """The first `rows` columns of expm(L - Lᵀ), as rows, with L counted in units of `unit`.
 
     It scales and squares a fixed number of times: `torch.matrix_exp` reads the norm back from the device.
     """
 
     SQUARINGS, TERMS = 10, 6
 
-    def __init__(self, rows: int) -> None:
+    def __init__(self, rows: int, unit: float = 1.0) -> None:
         super().__init__()
-        self.rows = rows
+        self.rows, self.unit = rows, unit
 
     def forward(self, half: Tensor) -> Tensor:
-        small = (half.T - half).double() / 2**self.SQUARINGS
+        small = (half.T - half).double() * (self.unit / 2**self.SQUARINGS)
         result = identity = torch.eye(len(half), dtype=small.dtype, device=small.device)
         for term in range(self.TERMS, 0, -1):
             result = torch.addmm(identity, small, result, alpha=1 / term)
@@ -55,9 +55,14 @@ class Scaled(nn.Module):
         return value * self.unit
 
 
-def _learn_rotation(editor: Curvilinear | Linear, half: Tensor) -> None:
+def _pace(dim: int) -> float:
+    """Adam moves each coordinate by about its rate. In these units a direction turns equally fast in any dimension."""
+    return math.sqrt(KEPT_AXES / dim)
+
+
+def _learn_rotation(editor: Curvilinear | Linear, half: Tensor, unit: float) -> None:
     editor.directions = nn.Parameter(half)
-    parametrize.register_parametrization(editor, "directions", Rotation(editor.num_directions), unsafe=True)
+    parametrize.register_parametrization(editor, "directions", Rotation(editor.num_directions, unit), unsafe=True)
 
 
 def _curvilinear(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
@@ -74,7 +79,7 @@ def _curvilinear(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
     layers[0].linear.weight.mul_(math.sqrt(max(widths[0], dim)) / spread / 2)
     for tensor in layers[-1].linear.parameters():
         nn.init.zeros_(tensor)  # The flow starts as the identity.
-    _learn_rotation(editor, torch.zeros(dim, dim))
+    _learn_rotation(editor, torch.zeros(dim, dim), _pace(dim))
     return editor
 
 
@@ -86,16 +91,17 @@ def _warped(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
         width, axes = 4 * spread, torch.eye(recipe.directions, dim)[:, None]
         places = 2 * F.normalize(torch.randn(recipe.directions, recipe.dipoles // 2, dim) * (1 - axes), dim=2)
         places = torch.cat([places, -places], dim=1)
-        editor.centres.copy_(torch.stack([places + axes, places - axes], dim=2).flatten(1, 2))
+        editor.centres.copy_(torch.stack([places + axes, places - axes], dim=2).flatten(1, 2) / _pace(dim))
         editor.log_gammas.fill_(-2 * math.log(width))
-        parametrize.register_parametrization(editor, "centres", Scaled(width))
+        parametrize.register_parametrization(editor, "centres", Scaled(width * _pace(dim)))
     return editor
 
 
 def _linear(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
     editor = Linear(dim, recipe.directions, recipe.linear_type)
     if recipe.linear_type == "orthogonal":
-        _learn_rotation(editor, torch.randn(dim, dim) if spread is None else torch.zeros(dim, dim))
+        half, unit = (torch.randn(dim, dim), 1.0) if spread is None else (torch.zeros(dim, dim), _pace(dim))
+        _learn_rotation(editor, half, unit)
     elif spread is None:
         editor.directions.normal_(std=0.1)
     return editor

@@ -1,0 +1,51 @@
+"""Editors from the state dicts of the authors' own code: DeCurvEd, WarpedGANSpace and GANLatentDiscovery."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from .base import Trainable
+from .stored import assemble
+
+FLOW_PREFIX = "chain.0.odefunc.diffeq.layers."
+FLOW_KEYS = {
+    "_layer.weight": "linear.weight",
+    "_layer.bias": "linear.bias",
+    "_hyper_gate.weight": "gate_slope",
+    "_hyper_gate.bias": "gate_bias",
+    "_hyper_bias.weight": "drift",
+}
+
+
+def curvilinear(state: Mapping[str, Tensor], directions: int | None = None) -> Trainable:
+    """`directions` is the number of indices that were trained. Default: all."""
+    tensors = {}
+    for key, value in state.items():
+        if not key.endswith("_num_evals"):
+            number, _, name = key.removeprefix(FLOW_PREFIX).partition(".")
+            tensors[f"flow.layers.{number}.{FLOW_KEYS[name]}"] = value.flatten() if "_hyper" in name else value
+    *widths, dim = (len(tensors[f"flow.layers.{number}.drift"]) for number in range(len(tensors) // len(FLOW_KEYS)))
+    layout = {"dim": dim, "num_directions": directions or dim, "widths": widths}
+    return assemble("curvilinear", layout, tensors | {"directions": torch.eye(directions or dim, dim)})
+
+
+def warped(state: Mapping[str, Tensor], learn_gammas: bool, gamma: float | None = None) -> Trainable:
+    """Unless the gammas were learned, the stored ones mean nothing: each is `gamma`, or 1 / dim."""
+    count, poles = state["ALPHAS"].shape
+    centres = state["SUPPORT_SETS"].reshape(count, poles, -1)
+    fixed = torch.full((count,), math.log(gamma or 1 / centres.shape[2]))
+    log_gammas = state["LOGGAMMA"].flatten() if learn_gammas else fixed
+    layout = {"dim": centres.shape[2], "num_directions": count, "dipoles": poles // 2}
+    return assemble("warped", layout, {"centres": centres, "alphas": state["ALPHAS"], "log_gammas": log_gammas})
+
+
+def linear(state: Mapping[str, Tensor], linear_type: str, directions: int | None = None) -> Trainable:
+    if linear_type == "orthogonal":
+        half = state["log_mat_half"].double()
+        tensors = {"directions": torch.matrix_exp(half - half.T).T[:directions]}
+    else:
+        tensors = {"directions": state["linear.weight"].T[:directions], "bias": state["linear.bias"]}
+    count, dim = tensors["directions"].shape
+    return assemble("linear", {"dim": dim, "num_directions": count, "linear_type": linear_type}, tensors)
