@@ -27,10 +27,11 @@ class RunOptions:
     """The options of `run` and `identify`.
 
     Args:
-        method: An editor, as `[LABEL=]SPEC`: a name, a direction file, a folder of them, or `file.py:factory`.
-            Repeat it for each method.
-        gan: The generator: a name or `file.py:factory`.
+        method: An editor, as `[LABEL=]SPEC`: a name, a trained folder, a direction file, a folder of them, or
+            `file.py:factory`. Repeat it for each method.
+        gan: The generator: a name, a checkpoint or `file.py:factory`. Options follow a colon: `biggan:class=207`.
         predictors: A name or `file.py:factory`. Default: the generator's.
+        identity: Another identity network than the predictors' own: an extractor, or a set of predictors.
         out: The run folder. The same command continues in it, and a new method is added to it.
         attributes: As `a,b`. Default: the predictors' own choice, or all that they score.
         groups: Edits to reorder for commutativity, as `a+b,c+d`. Default: the paper's groups, else every pair.
@@ -39,8 +40,11 @@ class RunOptions:
         samples: Latents for commutativity, side effects and identity.
         fid_samples: Latents on each side of the Fréchet distance and KID.
         features: The extractor for those two. Default: the generator's, else the identity embedding.
+        reference: A folder of images, or a statistics file, in place of unedited images for those two.
+        search_samples: Latents for the search. Default: the paper's 12.
+        normalization_samples: Latents for the normalisation.
         search: How indices are identified.
-        protocol: The variant of the protocol.
+        protocol: `standard`, or `official` for what the paper's code does.
         seed: Decides the pools of latents and the bootstrap.
         batch_size: Images per batch. Default: 16, or the generator's own.
         device: A torch device. Default: cuda if there is one, else cpu.
@@ -49,6 +53,7 @@ class RunOptions:
     method: list[str]
     gan: str
     predictors: str | None = None
+    identity: str | None = None
     out: Path = Path(Options.out)
     attributes: str | None = None
     groups: str | None = None
@@ -57,6 +62,9 @@ class RunOptions:
     samples: int = Options.samples
     fid_samples: int = Options.fid_samples
     features: str | None = None
+    reference: Path | None = None
+    search_samples: int | None = None
+    normalization_samples: int = Options.normalization_samples
     search: str = Options.search
     protocol: str = Options.protocol
     seed: int = Options.seed
@@ -110,7 +118,7 @@ def train(
 
     Args:
         method: `curvilinear`, `warped` or `linear`.
-        gan: A differentiable generator: a name or `file.py:factory`.
+        gan: A differentiable generator: a name, a checkpoint or `file.py:factory`.
         out: The folder. The same command continues in it, and so does one with more `--steps`.
         recipe: `small`, `paper` (for this generator), or a row such as `paper-biggan`. Default: `small` on a CPU,
             else `paper`. It decides the settings that you leave out.
@@ -172,12 +180,32 @@ def fetch(*names: str) -> int:
     """Download weights ahead of time.
 
     Args:
-        names: Names from `bench list`; a generator brings its default predictors and extractor. Default: all.
+        names: Names from `bench list`; a generator brings its default predictors and extractor, and a published
+            editor is that of the generators named. Default: what `stylegan2-draft` and `stylegan2-mobile` need.
     """
     from .catalogue import weight_files
+    from .weights import fetch_all
 
-    for file in weight_files(names):
-        print(file.fetch())
+    print(*fetch_all(weight_files(names)), sep="\n")
+    return 0
+
+
+@app.command(sort_key=6)
+def statistics(
+    images: Path, *, out: Path, features: str = "inception", batch_size: int = 16, device: str | None = None
+) -> int:
+    """Reduce a folder of images to a file for `--reference`, so that runs need not read them again.
+
+    Args:
+        images: The folder. Its subfolders count too.
+        out: A new `.npz` file.
+        features: The extractor, which the runs must use too.
+        batch_size: Images per batch.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+    from .statistics import make_statistics
+
+    print(f"{out} holds the statistics of {make_statistics(images, out, features, batch_size, device)} images.")
     return 0
 
 

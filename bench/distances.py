@@ -7,6 +7,7 @@ price of one evaluation.
 """
 
 from math import ceil
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,19 @@ from numpy.typing import NDArray
 from .metrics import NO_FIGURE, Array, Estimate, bootstrap
 
 KID_BLOCK = 1000
+
+
+class Gaussian(NamedTuple):
+    """A mean, and a root R of the covariance R' R."""
+
+    mean: Array
+    root: Array
+
+    @classmethod
+    def of(cls, mean: Array, covariance: Array) -> Self:
+        values, vectors = np.linalg.eigh((covariance + covariance.T) / 2)
+        real = values > values[-1] * len(values) * np.finfo(float).eps
+        return cls(mean, np.sqrt(values[real])[:, None] * vectors[:, real].T)
 
 
 def _usable(features: NDArray[np.floating]) -> Array:
@@ -29,7 +43,7 @@ def _estimate(value: float, influences: tuple[Array, Array], seed: int) -> Estim
     return Estimate(value, value + spread.low - spread.value, value + spread.high - spread.value, len(first))
 
 
-def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.floating], seed: int) -> Estimate:
+def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.floating] | Gaussian, seed: int) -> Estimate:
     """Measure the distance between Gaussians fitted to two sets.
 
         |mean_a - mean_b|^2 + trace(A + B - 2 sqrt(A B)),  A and B the sample covariances
@@ -39,18 +53,23 @@ def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.float
 
     Args:
         features: Shape (N, F). Rows with a NaN are dropped; `n` counts the rest.
-        reference: Shape (M, F).
+        reference: Shape (M, F), or a Gaussian, which is then taken as exact.
         seed: Decides the resamples of the interval.
 
     >>> round(frechet_distance(np.array([[0.0], [2.0]]), np.array([[3.0], [5.0]]), seed=0).value, 9)
     9.0
     """
-    a, b = _usable(features), _usable(reference)
-    if min(len(a), len(b)) < 2:
+    a, b = _usable(features), None if isinstance(reference, Gaussian) else _usable(reference)
+    if len(a) < 2 or (b is not None and len(b) < 2):
         return NO_FIGURE
-    shift = a.mean(axis=0) - b.mean(axis=0)
-    a, b = a - a.mean(axis=0), b - b.mean(axis=0)
-    (q_a, r_a), (q_b, r_b) = (np.linalg.qr(x / np.sqrt(len(x) - 1)) for x in (a, b))
+
+    def factors(rows: Array) -> tuple[Array, Gaussian]:
+        q, r = np.linalg.qr((rows - rows.mean(axis=0)) / np.sqrt(len(rows) - 1))
+        return q, Gaussian(rows.mean(axis=0), r)
+
+    q_a, (mean_a, r_a) = factors(a)
+    q_b, (mean_b, r_b) = (None, reference) if b is None else factors(b)
+    shift = mean_a - mean_b
     left, singular, right = np.linalg.svd(r_a @ r_b.T, full_matrices=False)
     value = shift @ shift + np.square(r_a).sum() + np.square(r_b).sum() - 2 * singular.sum()
 
@@ -58,7 +77,8 @@ def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.float
         shared = (len(centred) - 1) * np.square(vectors) @ singular
         return 2 * centred @ towards + np.square(centred).sum(axis=1) - shared
 
-    influences = influence(a, shift, q_a @ left), influence(b, -shift, q_b @ right.T)
+    of_reference = np.zeros(len(a)) if b is None else influence(b - mean_b, -shift, q_b @ right.T)
+    influences = influence(a - mean_a, shift, q_a @ left), of_reference
     estimate = _estimate(max(float(value), 0.0), influences, seed)
     return estimate._replace(low=max(estimate.low, 0.0))
 

@@ -4,11 +4,14 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from .errors import InputError, describe
+
+LARGE_FILE = 2**24
 
 
 @contextmanager
@@ -49,6 +52,17 @@ def write_text(path: Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def sha256(path: Path) -> str:
+def _digest(path: Path, *_: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+_remembered = cache(_digest)
+
+
+def sha256(path: Path) -> str:
+    """A large file is read once, unless it changes. A small one could change within a tick of the clock."""
+    status = path.stat()
+    if status.st_size < LARGE_FILE:
+        return _digest(path)
+    return _remembered(path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

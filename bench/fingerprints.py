@@ -74,4 +74,6 @@ def identity_record(component: Component[Any], answers: Any, digest: str) -> dic
         record["weight_files"] = {file.place: sha256(file.fetch()) for file in files}
     if resize := getattr(component.object, "resize_description", None):
         record["resize"] = resize
+    if distance := getattr(component.object, "distance_name", None):
+        record["distance"] = distance
     return record

@@ -1,7 +1,8 @@
 """Tell whether a generator has the latent space that an editor was trained in.
 
-Two generators share a space if they declare the same `latent_space`, or else if they make the same
-pictures, seen from afar, of the same latents. Equal samples would prove nothing: every Z is N(0, I).
+Two generators share a space if they declare the same `latent_space`, or else if they map the same z to
+the same w, or make the same pictures, seen from afar, of the same latents. Equal samples of Z would
+prove nothing: every Z is N(0, I).
 """
 
 from collections.abc import Mapping
@@ -41,6 +42,10 @@ def difference(generator: Generator, record: Mapping[str, Any], marks: Mapping[s
     theirs, ours = getattr(generator, "latent_space", None), record["latent_space"]
     if theirs and ours:
         return None if theirs == ours else f"its latent space is {theirs}, not {ours}"
+    if getattr(generator, "space", None) == "w":
+        with full_precision():
+            if (generator.sample(LANDMARKS, 0).cpu() - marks["latents"]).norm() < 1e-3 * marks["latents"].norm():
+                return None
     found, stored = thumbnails(generator, marks["latents"]), marks["thumbnails"]
     if found.shape == stored.shape and (found - stored).norm() <= TOLERANCE * (stored - stored.mean(dim=0)).norm():
         return None

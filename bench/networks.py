@@ -14,8 +14,13 @@ from .contracts import Editor, Generator, Predictors
 from .errors import EditorError, InputError, describe
 from .specs import Component
 
-Output = Literal["scores", "identity", "features"]
-DTYPES: dict[Output, type[np.floating]] = {"scores": np.float64, "identity": np.float32, "features": np.float32}
+Output = Literal["scores", "jpeg_scores", "identity", "features"]
+SCORES: dict[Output, str] = {"scores": "score", "jpeg_scores": "score_jpeg"}
+"""The outputs that are scores, each with the predictors' member that gives it."""
+DTYPES: dict[Output, type[np.floating]] = dict.fromkeys(SCORES, np.float64) | {
+    "identity": np.float32,
+    "features": np.float32,
+}
 
 
 @contextmanager
@@ -40,9 +45,9 @@ def blamed_on(
     """Turn what a component raises into a message that names it."""
     try:
         yield
-    except (InputError, EditorError, *passing):
-        raise
     except Exception as error:
+        if isinstance(error, (InputError, EditorError, *passing)):
+            raise
         raise InputError(f"{what} raised {describe(error)}. {remedy}") from error
 
 
@@ -56,6 +61,7 @@ class Networks:
     readers: Mapping[Output, Component[Any]]
     """The component that reads each output off an image."""
     device: torch.device
+    official: bool = False
     images_rendered: int = field(default=0, init=False)
     _image_shape: torch.Size | None = field(default=None, init=False)
 
@@ -67,7 +73,8 @@ class Networks:
         latents = self._copy_for(editor, latents)
         amounts = amount.to(latents.device, torch.promote_types(latents.dtype, torch.float32), copy=True)
         try:
-            edited = editor.entered().edit(latents, index.to(latents.device, copy=True), amounts)
+            member = "edit_officially" if self.official and hasattr(editor.object, "edit_officially") else "edit"
+            edited = getattr(editor.entered(), member)(latents, index.to(latents.device, copy=True), amounts)
         except (Exception, SystemExit) as error:
             raise EditorError(f"edit raised {describe(error)}") from error
         count, width = len(index), self.generator.object.latent_dim
@@ -112,7 +119,9 @@ class Networks:
         images = self._copy_for(reader, images)
         with blamed_on(f"Reading the {output} with '{reader.spec}'", "For an image that it cannot read, return NaN."):
             rows = (
-                self._scores(reader, images) if output == "scores" else torch.as_tensor(reader.entered().embed(images))
+                self._scores(reader, SCORES[output], images)
+                if output in SCORES
+                else torch.as_tensor(reader.entered().embed(images))
             )
         if rows.ndim != 2 or len(rows) != len(images):
             raise InputError(f"embed of '{reader.spec}' returned {_shape(rows)}. It must return ({len(images)}, E).")
@@ -124,8 +133,8 @@ class Networks:
     def attributes(self) -> list[str]:
         return sorted(self.readers["scores"].object.steps)
 
-    def _scores(self, predictors: Component[Predictors], images: Tensor) -> Tensor:
-        scores = predictors.entered().score(images)
+    def _scores(self, predictors: Component[Predictors], member: str, images: Tensor) -> Tensor:
+        scores = getattr(predictors.entered(), member)(images)
         for name in self.attributes:
             if not isinstance(scores, Mapping) or name not in scores or np.shape(scores[name]) != (len(images),):
                 raise InputError(

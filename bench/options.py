@@ -22,7 +22,9 @@ class Options:
     method: Any
     gan: Any
     predictors: Any = None
+    identity: Any = None
     features: Any = None
+    reference: str | Path | None = None
     out: str | Path = "run"
     attributes: str | Sequence[str] | None = None
     groups: str | Sequence[str | Sequence[str]] | None = None
@@ -30,6 +32,8 @@ class Options:
     tests: str | Sequence[str] = TESTS
     samples: int = 100
     fid_samples: int = 200
+    search_samples: int | None = None
+    normalization_samples: int = 100
     search: str = "exhaustive"
     protocol: str = "standard"
     seed: int = 0
@@ -37,13 +41,16 @@ class Options:
     device: str | None = None
 
     def __post_init__(self) -> None:
-        _check_range("--samples", self.samples, 1, MAX_SAMPLES)
-        _check_range("--fid-samples", self.fid_samples, 2, MAX_SAMPLES)
-        _check_range("--seed", self.seed, 0, 2**63 - 1)
+        check_range("--samples", self.samples, 1, MAX_SAMPLES)
+        check_range("--fid-samples", self.fid_samples, 2, MAX_SAMPLES)
+        check_range("--normalization-samples", self.normalization_samples, 1, MAX_SAMPLES)
+        if self.search_samples is not None:
+            check_range("--search-samples", self.search_samples, 2, MAX_SAMPLES)
+        check_range("--seed", self.seed, 0, 2**63 - 1)
         if self.batch_size is not None:
-            _check_range("--batch-size", self.batch_size, 1, MAX_SAMPLES)
+            check_range("--batch-size", self.batch_size, 1, MAX_SAMPLES)
         choose("search", [self.search], ["exhaustive"])
-        choose("protocol", [self.protocol], ["standard"])
+        choose("protocol", [self.protocol], ["standard", "official"])
         choose("test", self.tests, TESTS, may_be_empty=not isinstance(self.tests, str))
 
 
@@ -70,7 +77,7 @@ class TrainOptions:
         limits = {"steps": (0, MAX_STEPS), "directions": (1, MAX_SAMPLES), "batch_size": (2, MAX_PAIRS)}
         for name, (least, most) in (limits | {"seed": (0, 2**63 - 1)}).items():
             if (value := getattr(self, name)) is not None:
-                _check_range(f"--{name.replace('_', '-')}", value, least, most)
+                check_range(f"--{name.replace('_', '-')}", value, least, most)
                 object.__setattr__(self, name, int(value))  # A NumPy number could not be recorded.
         if (rate := self.learning_rate) is not None:
             if not isinstance(rate, Real) or not 0 < rate < math.inf:
@@ -84,7 +91,7 @@ class TrainOptions:
         return Path(self.out).expanduser()
 
 
-def _check_range(option: str, value: Any, least: int, most: int) -> None:
+def check_range(option: str, value: Any, least: int, most: int) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{option} is {value!r}. Give a whole number from {least} to {most:,}.")
 

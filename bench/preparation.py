@@ -1,21 +1,26 @@
 """Load and check everything that a run needs, before any long work and before anything is written."""
 
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from . import probes, specs
+from . import probes, reference, specs
 from .contracts import Editor, Generator
 from .errors import InputError, NotTrainedError
 from .fingerprints import content_hash, identity_record
 from .networks import Networks, Output, blamed_on
-from .options import Options
-from .protocol.pools import Pools, draw_pools
+from .options import Options, split_list
+from .protocol.pools import Pools, draw_pools, draw_search_pool
 from .protocol.settings import Settings, given_indices, resolve
+from .reference import Reference
 from .specs import Component, Recipe
+from .weights import fetch_all
 from .workers import find_device
 
 BATCH_SIZE = 16
@@ -26,13 +31,14 @@ MAX_DIRECTIONS = 100_000
 class Method:
     editor: Component[Editor]
     given: dict[str, int]
+    pools: Pools
     record: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Setup:
     settings: Settings
-    pools: Pools
+    reference: Reference | None
     networks: Networks
     batch_size: int
     components: dict[str, dict[str, Any]]
@@ -62,16 +68,55 @@ def _find_methods(given: Any) -> dict[str, Recipe]:
     return recipes
 
 
-def _readers(
-    options: Options, settings: Settings, generator: Generator, predictors: Component[Any], device: torch.device
-) -> dict[Output, Component[Any]]:
-    readers: dict[Output, Component[Any]] = {"scores": predictors}
-    if "identity" in settings.tests:
-        readers["identity"] = predictors
-    if "fid" in settings.tests:
-        spec = getattr(generator, "default_features", None) if options.features is None else options.features
-        readers["features"] = predictors if spec is None else specs.find("features", spec).build(device=device)
+def _find_readers(options: Options, gan: Recipe, defaults: Any) -> dict[Output, Recipe | None]:
+    """`defaults` is the generator or its factory. None stands for the predictors' own embedding."""
+    spec = getattr(defaults, "default_predictors", None) if options.predictors is None else options.predictors
+    if options.predictors is None and options.protocol == "official":
+        spec = getattr(defaults, "official_predictors", None) or spec
+    if spec is None:
+        raise InputError(
+            f"The generator '{gan.spec}' has no default predictors: the built-in ones score only photographs of "
+            "aligned faces. Give --predictors: file.py:factory for your own, or if it does make such faces, one of "
+            f"{', '.join(specs.registered('predictors'))}."
+        )
+    readers: dict[Output, Recipe | None] = {"scores": specs.find("predictors", spec)}
+    tests = split_list(options.tests)
+    identity = None if options.identity is None else specs.find_embedder(options.identity)
+    spec = getattr(defaults, "default_features", None) if options.features is None else options.features
+    features = None if spec is None else specs.find("features", spec)
+    if "identity" in tests:
+        readers["identity"] = identity
+    if "fid" in tests:
+        readers["features"] = features or identity
     return readers
+
+
+def _fetch_ahead(options: Options, gan: Recipe, methods: Iterable[Recipe]) -> None:
+    """Get every file that is known to be needed, so that one message can list all that are missing."""
+    factory = gan.registered_factory
+    known = hasattr(factory, "default_predictors") or options.predictors is not None
+    readers = filter(None, _find_readers(options, gan, factory).values()) if known else ()
+    fetch_all([file for recipe in [gan, *readers, *methods] for file in recipe.needs(factory)])
+
+
+def _build_readers(
+    options: Options, gan: Recipe, generator: Generator, device: torch.device
+) -> dict[Output, Component[Any]]:
+    recipes = _find_readers(options, gan, generator)
+    fetch_all([file for recipe in recipes.values() if recipe for file in recipe.needs()])
+    built = {recipe: recipe.build(device=device) for recipe in dict.fromkeys(recipes.values()) if recipe}
+    predictors = next(iter(built.values()))
+    readers = {output: built[recipe] if recipe else predictors for output, recipe in recipes.items()}
+    if hasattr(predictors.object, "adapt_to"):
+        predictors.entered().adapt_to(generator)
+    return readers
+
+
+def _reference(path: Path, networks: Networks, extractor: dict[str, Any], images: Tensor, batch_size: int) -> Reference:
+    embed = partial(networks.read, "features")
+    if path.is_dir():
+        return reference.from_images(path, embed, batch_size, images.shape[1])
+    return reference.from_file(path, extractor, embed, embed(images[:1]).shape[1])
 
 
 def prepare(options: Options) -> Setup:
@@ -79,21 +124,15 @@ def prepare(options: Options) -> Setup:
     device = find_device(options.device)
     gan = specs.find("generator", options.gan)
     recipes = _find_methods(options.method)
-    if options.predictors is not None:
-        specs.find("predictors", options.predictors)
-    if options.features is not None:
-        specs.find("features", options.features)
+    reference_path = None if options.reference is None else Path(options.reference).expanduser()
+    if reference_path and not reference_path.exists():
+        raise InputError(f"The reference {reference_path.absolute()} does not exist. Check the path.")
+    _fetch_ahead(options, gan, recipes.values())
 
     generator = gan.build(device=device)
-    spec = getattr(generator.object, "default_predictors", None) if options.predictors is None else options.predictors
-    if spec is None:
-        raise InputError(
-            f"The generator '{gan.spec}' has no default predictors. Give --predictors: file.py:factory for your own, "
-            f"or for faces one of {', '.join(specs.registered('predictors'))}."
-        )
-    predictors = specs.find("predictors", spec).build(device=device)
-    settings = resolve(options, generator.object, predictors.object)
-    networks = Networks(generator, _readers(options, settings, generator.object, predictors, device), device)
+    readers = _build_readers(options, gan, generator.object, device)
+    settings = resolve(options, generator.object, readers["scores"].object)
+    networks = Networks(generator, readers, device, settings.official)
     batch_size = int(options.batch_size or getattr(generator.object, "batch_size", BATCH_SIZE))
 
     # Hashes come before the first call, which may leave tensors of its own behind.
@@ -106,6 +145,8 @@ def prepare(options: Options) -> Setup:
     for output, reader in networks.readers.items():
         rows = probes.read(networks, output, images, batch_size)
         components["predictors" if output == "scores" else output] = identity_record(reader, rows, digests[output])
+    if settings.official and hasattr(readers["scores"].object, "score_jpeg"):
+        readers["jpeg_scores"] = readers["scores"]
 
     try:
         editors = {label: recipe.build(generator.object, device=device) for label, recipe in recipes.items()}
@@ -124,5 +165,21 @@ def prepare(options: Options) -> Setup:
         digest = content_hash(editor, generator.object)
         shifts = probes.edit(networks, editor, pools.search, indices, batch_size)
         record = identity_record(editor, shifts, digest) | {"num_directions": counts[label], "index": given}
-        methods[label] = Method(editor, given, record)
-    return Setup(settings, pools, networks, batch_size, components, methods)
+        own = pools
+        if truncation := getattr(editor.object, "search_truncation", None):
+            own = replace(pools, search=draw_search_pool(generator.entered(), settings, truncation))
+            record["search_truncation"] = truncation
+        methods[label] = Method(editor, given, own, record)
+
+    given_reference = None
+    if reference_path and "fid" in settings.tests:
+        given_reference = _reference(reference_path, networks, components["features"], images, batch_size)
+        settings = replace(settings, reference=given_reference.digest)
+        name = reference_path.resolve().name
+        components["reference"] = {
+            "name": name,
+            "spec": str(options.reference),
+            "hash": settings.reference,
+            "probe": [],
+        }
+    return Setup(settings, given_reference, networks, batch_size, components, methods)

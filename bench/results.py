@@ -117,6 +117,8 @@ def read_record(folder: Path) -> dict[str, Any]:
         if version == FORMAT_VERSION:
             for key in ("settings", "components", "methods", "seconds"):
                 record[key] = dict(record[key])
+            if "fid_samples" in record["settings"]:
+                record["settings"].setdefault("reference", None)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{folder} is not a run folder: cannot read {RECORD} ({describe(error)}). "

@@ -87,7 +87,7 @@ def _run_methods(setup: Setup, folder: RunFolder, cache: ScoreCache) -> list[str
     with progress.bar:
         for label, stages in plans.items():
             method = setup.methods[label]
-            trial = Trial(label, method.editor, method.given, setup.settings, setup.pools, scorer)
+            trial = Trial(label, method.editor, method.given, setup.settings, method.pools, scorer, setup.reference)
             trial.edits = _stored_edits(folder, label)
             if not _run_method(trial, stages, method.record, folder, progress):
                 failed.append(label)

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from .cache import ScoreCache
 from .contracts import Editor
-from .networks import DTYPES, Networks, Output
+from .networks import DTYPES, SCORES, Networks, Output
 from .specs import Component
 
 EMBEDDING_COST = 3
@@ -67,7 +67,7 @@ class Scorer:
                 if output not in results:
                     results[output] = np.empty((total, rows.shape[1]), rows.dtype)
                 results[output][start : start + len(rows)] = rows
-            self.advance(len(batch) * (1 if set(outputs) == {"scores"} else EMBEDDING_COST))
+            self.advance(len(batch) * (1 if set(outputs) <= SCORES.keys() else EMBEDDING_COST))
         return {output: rows.reshape(len(chains), len(latents), -1) for output, rows in results.items()}
 
     def _read(self, latents: Tensor, outputs: Sequence[Output]) -> dict[Output, NDArray[np.floating]]:

@@ -1,8 +1,10 @@
-"""Turn a spec into a component. A spec is a registered name, a path, or `file.py:factory`."""
+"""Turn a spec into a component. A spec is a registered name, a path, or `file.py:factory`, perhaps with options."""
 
+import importlib.util
 import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
@@ -16,6 +18,8 @@ import torch
 from . import plugins
 from .contracts import Editor, Features, Generator, Predictors
 from .errors import InputError, describe, unknown
+from .spec_options import accepts, call_with, split_options
+from .weights import WeightFile, fetch_all
 
 Kind = Literal["generator", "method", "predictors", "features"]
 Spec = str | os.PathLike[str]
@@ -56,8 +60,30 @@ class Recipe:
     spec: str
     factory: Callable[..., Any]
     source: Path | None = None
+    point: EntryPoint | None = None
+
+    @property
+    def registered_factory(self) -> Any:
+        """The factory of a registered name, whose members tell what it will need. None for other specs."""
+        try:
+            return self.point and self.point.load()
+        except Exception as error:
+            raise InputError(f"Could not import the {self.kind} '{self.spec}': {describe(error)}.") from error
+
+    def needs(self, generator: Any = None) -> list[WeightFile]:
+        """Refuse a missing extra, and return the weight files to fetch. `generator` may be its factory."""
+        factory = self.registered_factory
+        extra, module = getattr(factory, "needs_extra", (None, None))
+        if module and module not in sys.modules and not importlib.util.find_spec(module):
+            raise InputError(
+                f"'{self.spec}' needs the package {module}. Install it with: pip install 'latent-edit-bench[{extra}]' "
+                f"(in a clone: pip install '.[{extra}]')"
+            )
+        by_generator = getattr(factory, "weight_files_for", lambda _: ())
+        return [*getattr(factory, "weight_files", ()), *by_generator(generator)]
 
     def build(self, *arguments: Any, device: Device = "cpu") -> Component[Any]:
+        fetch_all(self.needs(*arguments))
         try:
             # A factory that draws from torch's global generator then makes the same object every time.
             with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -122,31 +148,47 @@ def _exists(kind: Kind, spec: str) -> bool:
     return spec in registered(kind) or (bool(spec) and os.path.exists(_split_factory(spec)[0]))
 
 
+def _split_options(spec: str) -> tuple[str, dict[str, Any]]:
+    """A file may have a name that looks like options."""
+    return (spec, {}) if os.path.exists(os.path.expanduser(spec)) else split_options(spec)
+
+
 def split_label(text: str) -> tuple[str | None, str]:
     """Split `[LABEL=]SPEC`. Either may hold `=` itself: the longest spec that exists wins."""
-    if "=" not in text or _exists("method", text):
+
+    def exists(spec: str) -> bool:
+        return _exists("method", _split_options(spec)[0])
+
+    if "=" not in text or exists(text):
         return None, text
     cuts = [match.start() for match in re.finditer("=", text)]
-    cut = next((cut for cut in cuts if _exists("method", text[cut + 1 :])), cuts[0])
-    return text[:cut], text[cut + 1 :]
+    in_options = "=" not in split_options(text)[0]
+    cut = next((cut for cut in cuts if exists(text[cut + 1 :])), None if in_options else cuts[0])
+    return (None, text) if cut is None else (text[:cut], text[cut + 1 :])
 
 
-def _call_factory(path: Path, name: str, *arguments: Any) -> Any:
+def _call_factory(path: Path, name: str, options: Mapping[str, Any], *arguments: Any) -> Any:
     module = plugins.execute(path)
     if not callable(getattr(module, name, None)):
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
         raise unknown(f"factory in {path}:", name, own)
-    return getattr(module, name)(*arguments)
+    return call_with(getattr(module, name), arguments, options, name)
 
 
-def _read_path(kind: Kind, path: Path, *arguments: Any) -> Any:
-    for point in registered(f"{kind}.readers").values():
-        if (made := point.load()(path, *arguments)) is not None:
-            return made
-    formats = ", a folder of `bench train`, .npy, .pt or .pth direction files" if kind == "method" else ""
+def _read_path(kind: Kind, path: Path, options: Mapping[str, Any], *arguments: Any) -> Any:
+    readers = [point.load() for point in registered(f"{kind}.readers").values()]
+    for reader in readers:
+        # Options that only another reader knows must not hide this format, nor be dropped by it.
+        fitting = {name: value for name, value in options.items() if accepts(reader, name)}
+        if (made := call_with(reader, (path, *arguments), fitting, path.name)) is not None:
+            return made if fitting == options else call_with(reader, (path, *arguments), options, path.name)
+    formats = {
+        "method": ", a trained editor's folder, direction files (.npy, .npz, .pt, .pth, .pkl, .safetensors)",
+        "generator": ", a checkpoint (.pt, .pth, .pkl, .ckpt, .safetensors)",
+    }
     raise InputError(
         f"{path} is in no format from which a {kind} can be read. "
-        f"Give a name ({', '.join(registered(kind))}){formats}, or file.py:factory."
+        f"Give a name ({', '.join(registered(kind))}){formats.get(kind, '')}, or file.py:factory."
     )
 
 
@@ -154,26 +196,35 @@ def find(kind: Kind, spec: Any) -> Recipe:
     """Look a spec up without loading it. Anything but a string or a path is taken as the object itself."""
     if not isinstance(spec, str | os.PathLike):
         return Recipe(kind, type(spec).__name__, type(spec).__name__, lambda *_: spec)
-    names = registered(kind)
-    if isinstance(spec, str) and spec in names:
-        point = names[spec]
-        return Recipe(kind, spec, spec, lambda *arguments: point.load()(*arguments))
-    spec = os.fspath(spec)
-    path, factory = _split_factory(spec)
-    if not _exists(kind, spec):
+    names, text = registered(kind), os.fspath(spec)
+    base, options = _split_options(text)
+    suffix = text.removeprefix(base)  # Part of the name, since captions must tell such variants apart.
+    if isinstance(spec, str) and base in names:
+        point = names[base]
+        return Recipe(kind, text, text, lambda *given: call_with(point.load(), given, options, base), point=point)
+    path, factory = _split_factory(base)
+    if not _exists(kind, base):
         if len(path.parts) > 1 or path.suffix:
-            raise InputError(f"The {kind} '{spec}' was not found: {path.absolute()} does not exist. Check the path.")
-        raise unknown(kind, spec, names, "Or give a path, or file.py:factory.")
+            raise InputError(f"The {kind} '{text}' was not found: {path.absolute()} does not exist. Check the path.")
+        raise unknown(kind, base, names, "Or give a path, or file.py:factory. Options are written NAME:option=value.")
     if factory:
-        return Recipe(kind, factory, spec, partial(_call_factory, path, factory), path.resolve())
+        return Recipe(kind, factory + suffix, text, partial(_call_factory, path, factory, options), path.resolve())
     if path.suffix == ".py":
-        raise InputError(f"'{spec}' names no factory. Add the function that makes the {kind}: {path}:factory.")
+        raise InputError(f"'{text}' names no factory. Add the function that makes the {kind}: {path}:factory.")
     name = Path(os.path.abspath(path)).name if path.is_dir() else path.stem
-    return Recipe(kind, name, spec, partial(_read_path, kind, path))
+    return Recipe(kind, name + suffix * (kind != "method"), text, partial(_read_path, kind, path, options))
+
+
+def find_embedder(spec: Any) -> Recipe:
+    """Find an identity network: an extractor, or a set of predictors of which only `embed` is used."""
+    name = split_options(spec)[0] if isinstance(spec, str) else None
+    return find(
+        "predictors" if name in registered("predictors").keys() - registered("features").keys() else "features", spec
+    )
 
 
 def load_generator(spec: Spec, device: Device = "cpu") -> Generator:
-    """Load a generator by name or from `file.py:factory`."""
+    """Load a generator by name, from a checkpoint, or from `file.py:factory`."""
     return find("generator", spec).build(device=device).object
 
 

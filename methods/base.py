@@ -10,6 +10,8 @@ class Trainable(nn.Module):
     """An editor whose `forward` edits (B, dim) latents of its own type and device."""
 
     num_directions: int
+    search_truncation: float | None = None
+    """The bound on z in its training, which its search then keeps to."""
 
     def layout(self) -> dict[str, Any]:
         """The arguments that build an editor of this shape."""

@@ -1,70 +1,61 @@
-"""Read a direction file, or a folder of them, as one method. No code in a file is ever run."""
+"""Read a direction file, or a folder of them, as one method."""
 
-import pickle
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from bench.contracts import Generator
-from bench.errors import InputError, describe
+from bench.errors import InputError, unknown
 
+from .direction_arrays import SUFFIXES, Stored, load
 from .directions import Directions
+from .spaces import check_space
 
-SUFFIXES = (".npy", ".pt", ".pth")
-OTHER_ARRAYS = (".npz", ".pkl", ".safetensors")
-MAX_BYTES = 2**28
-SAVE_AGAIN = "Save the directions as one plain array, with numpy.save(path, array) or torch.save(tensor, path)."
+LAYOUTS = ("rows", "columns", "layers")
 
 
-def _load(path: Path) -> Tensor:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES // 2**20} MB, too large for a direction file. {SAVE_AGAIN}")
-        if path.suffix.lower() == ".npy":
-            stored = torch.from_numpy(np.lib.format.open_memmap(path, "r").astype(np.float64, casting="same_kind"))
-        else:
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-    except InputError:
-        raise
-    except pickle.UnpicklingError as error:
-        raise InputError(
-            f"{path} is damaged, or holds Python objects that only running its code could load. {SAVE_AGAIN}"
-        ) from error
-    except Exception as error:  # What a damaged file raises depends on where the damage is.
-        raise InputError(
-            f"Cannot read {path}: it is truncated, or not an array of numbers ({describe(error).partition('. ')[0]}). "
-            f"Copy it again. {SAVE_AGAIN}"
-        ) from error
-    if not isinstance(stored, Tensor) or stored.is_complex():
-        raise InputError(f"{path} holds a {type(stored).__name__}, not a tensor of real numbers. {SAVE_AGAIN}")
-    return stored.detach().to_dense().double()
+def _ambiguous(path: Path, shape: tuple[int, ...], choices: str, layouts: tuple[str, str]) -> InputError:
+    first, second = (f"{path.name}:layout={layout}" for layout in layouts)
+    return InputError(
+        f"{path} has shape {shape}, {choices}. Write {first} for the first, or {second} for the second. "
+        "A space and a range of layers are declared in the same way: layout=rows,space=w,layers=0-7."
+    )
 
 
-def _arrange(array: Tensor, path: Path, width: int, layers: int | None) -> Tensor:
-    """Return (K, 1, width), or (K, layers, width) if a direction differs between layers."""
+def _matrix(array: Tensor, layout: str | None, path: Path, width: int, layers: int | None) -> Tensor:
+    """Return a 2-D array as (K, 1, width), or as (1, L, width) if it is one direction by layer."""
     shape = tuple(array.shape)
-    if not 1 <= array.ndim <= 3 or shape[-1] != width or 0 in shape:
+    if layout == "columns" or (layout is None and shape[0] == width != shape[1] and shape[1] < width):
+        return array.T[:, None]
+    if layout is None and shape == (layers, width):
+        if not (array == array[0]).all():
+            choices = f"which could be {layers} directions or one for each of {layers} layers"
+            raise _ambiguous(path, shape, choices, ("rows", "layers"))
+        layout = "layers"
+    elif layout is None and shape == (width, width) and not torch.allclose(array, array.T):
+        raise _ambiguous(path, shape, "so its directions could be the rows or the columns", ("rows", "columns"))
+    return array[None] if layout == "layers" else array[:, None]
+
+
+def _arrange(stored: Stored, path: Path, width: int, layers: int | None) -> Tensor:
+    """Return (K, 1, width), or (K, layers, width) if a direction differs between layers."""
+    array, shape = torch.atleast_2d(stored.array), tuple(stored.array.shape)
+    if array.ndim == 2 and array.numel():
+        array = _matrix(array, stored.layout, path, width, layers)
+    elif stored.layout == "columns":
+        raise InputError(f"{path} has shape {shape}, and only a matrix has columns. Leave the layout out.")
+    if layers and array.shape[1:] == (1, layers * width):
+        array = array.reshape(-1, layers, width)
+    if array.ndim != 3 or array.shape[-1] != width or 0 in shape:
         layered = f", or (K, {layers}, {width}) by layer" if layers else ""
         raise InputError(
             f"{path} has shape {shape}, but this generator's latents have shape ({width},). "
             f"Save ({width},) for one direction, (K, {width}) for several{layered}."
         )
-    if array.ndim == 2 and len(array) == layers:
-        if not (array == array[0]).all():
-            raise InputError(
-                f"{path} has shape {shape}, which could be {layers} directions or one for each of {layers} layers. "
-                f"Save it as ({layers}, 1, {width}) for the first, or (1, {layers}, {width}) for the second."
-            )
-        array = array[0]
-    elif array.ndim == 2 and len(array) == width and not torch.allclose(array, array.T, equal_nan=True):
-        raise InputError(
-            f"{path} has shape {shape}, so its directions could be the rows or the columns. "
-            f"Make them the rows, and save it as ({width}, 1, {width})."
-        )
-    array = array if array.ndim == 3 else array.reshape(-1, 1, width)
     if (array == array[:, :1]).all():
         return array[:, :1]
     if array.shape[1] != layers:
@@ -76,11 +67,31 @@ def _arrange(array: Tensor, path: Path, width: int, layers: int | None) -> Tenso
     return array
 
 
-def _read_file(path: Path, generator: Generator) -> Tensor:
-    array = _load(path)
-    if not array.isfinite().all():
-        raise InputError(f"{path} holds NaN or infinite values. Save the directions again.")
-    directions = _arrange(array, path, generator.latent_dim, getattr(generator, "num_layers", None))
+def _layer_range(text: Any) -> range:
+    match = re.fullmatch(r"(\d{1,4})(?:\s*[-\N{EN DASH}]\s*(\d{1,4}))?", str(text))
+    if not match or int(match[1]) > int(match[2] or match[1]):
+        raise InputError(f"The option layers is '{text}'. Write the first and the last, from 0: layers=0-7.")
+    return range(int(match[1]), int(match[2] or match[1]) + 1)
+
+
+def _only_in(chosen: range, directions: Tensor, path: Path, layers: int | None) -> Tensor:
+    if not chosen or chosen.start < 0 or chosen.stop > (layers or 1):
+        has = f"has layers 0 to {layers - 1}" if layers else "declares no num_layers"
+        raise InputError(
+            f"{path} is to edit layers {chosen.start} to {chosen.stop - 1}, but this generator {has}. "
+            "Give another range with :layers=FIRST-LAST, or use the generator that it was made for."
+        )
+    if len(chosen) == (layers or 1):
+        return directions
+    return directions * torch.tensor([layer in chosen for layer in range(layers or 1)])[:, None]
+
+
+def _read_file(path: Path, generator: Generator, key: str | None, declared: dict[str, Any]) -> Tensor:
+    stored, layers = replace(load(path, key), **declared), getattr(generator, "num_layers", None)
+    check_space(path, stored.space, generator)
+    directions = _arrange(stored, path, generator.latent_dim, layers)
+    if stored.layers is not None:
+        directions = _only_in(stored.layers, directions, path, layers)
     if empty := (directions == 0).flatten(1).all(dim=1).nonzero().flatten().tolist():
         raise InputError(f"Direction {empty[0]} of {path} is all zeros, so it has no direction. Remove it.")
     return directions
@@ -92,26 +103,31 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
 
 
-def _list_folder(folder: Path) -> list[Path]:
-    visible = [path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir()]
-    if unread := sorted(path.name for path in visible if path.suffix.lower() in OTHER_ARRAYS):
-        raise InputError(
-            f"{folder} holds {', '.join(unread)}, which cannot be read as directions: only {', '.join(SUFFIXES)} can. "
-            "Convert or move them."
-        )
-    return sorted((path for path in visible if path.suffix.lower() in SUFFIXES), key=_natural_order)
-
-
-def read(path: Path, generator: Generator) -> Directions | None:
+def read(
+    path: Path,
+    generator: Generator,
+    *,
+    layout: str | None = None,
+    space: str | None = None,
+    layers: str | int | None = None,
+    key: str | None = None,
+) -> Directions | None:
     """Return the editor of all the directions at `path`, or None if it is no direction file and holds none."""
-    files = _list_folder(path) if path.is_dir() else [path] if path.suffix.lower() in SUFFIXES else []
+    visible = [file for file in path.iterdir() if not file.name.startswith(".")] if path.is_dir() else [path]
+    files = sorted(
+        (file for file in visible if not file.is_dir() and file.suffix.lower() in SUFFIXES), key=_natural_order
+    )
     if not files:
         return None
-    parts = [_read_file(file, generator) for file in files]
+    if layout is not None and layout not in LAYOUTS:
+        raise unknown("layout", str(layout), LAYOUTS)
+    options = {"layout": layout, "space": space, "layers": None if layers is None else _layer_range(layers)}
+    declared = {name: value for name, value in options.items() if value is not None}
+    parts = [_read_file(file, generator, None if key is None else str(key), declared) for file in files]
     names = [
         file.name if len(part) == 1 else f"{file.name}[{row}]"
         for file, part in zip(files, parts, strict=True)
         for row in range(len(part))
     ]
-    layers = max(part.shape[1] for part in parts)
-    return Directions(torch.cat([part.expand(-1, layers, -1) for part in parts]).squeeze(1), names)
+    depth = max(part.shape[1] for part in parts)
+    return Directions(torch.cat([part.expand(-1, depth, -1) for part in parts]).squeeze(1), names)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .base import Trainable
+from .warped import STEP
 
 TYPES = ("orthogonal", "projective", "plain")
 
@@ -37,3 +38,11 @@ class Linear(Trainable):
         if self.linear_type == "projective":
             shift = amount.abs()[:, None] * F.normalize(shift, dim=1)
         return z + shift
+
+    def edit_officially(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        """The authors add up steps of 0.15, each with the bias."""
+        steps, size = (amount.abs() / STEP + 1e-5).floor(), amount.sign() * STEP
+        rest = amount - steps * size
+        step, last = (self.edit(latents, index, part) - latents for part in (size, rest))
+        parts = [(steps, step), (rest.abs() > 1e-5, last)]
+        return latents + sum(torch.einsum("b,b...->b...", times.to(latents), shift) for times, shift in parts)

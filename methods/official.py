@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .base import Trainable
@@ -41,11 +42,16 @@ def warped(state: Mapping[str, Tensor], learn_gammas: bool, gamma: float | None 
     return assemble("warped", layout, {"centres": centres, "alphas": state["ALPHAS"], "log_gammas": log_gammas})
 
 
-def linear(state: Mapping[str, Tensor], linear_type: str, directions: int | None = None) -> Trainable:
+def linear(state: Mapping[str, Tensor], linear_type: str, dim: int | None = None) -> Trainable:
+    """A shift is padded with zeros, or cut, to `dim`."""
     if linear_type == "orthogonal":
         half = state["log_mat_half"].double()
-        tensors = {"directions": torch.matrix_exp(half - half.T).T[:directions]}
+        tensors = {"directions": torch.matrix_exp(half - half.T).T}
     else:
-        tensors = {"directions": state["linear.weight"].T[:directions], "bias": state["linear.bias"]}
-    count, dim = tensors["directions"].shape
+        tensors = {"directions": state["linear.weight"].T, "bias": state["linear.bias"]}
+    count, length = tensors["directions"].shape
+    dim = dim or length
+    if linear_type == "projective" and length > dim:  # It would be scaled before it is cut.
+        dim = length
+    tensors = {name: F.pad(value, (0, dim - length)) for name, value in tensors.items()}
     return assemble("linear", {"dim": dim, "num_directions": count, "linear_type": linear_type}, tensors)

@@ -36,13 +36,17 @@ DINOV2_NAMES = {
 }
 
 
-def resize(images: Tensor, side: int) -> Tensor:
-    """Bring (B, C, H, W) images to (B, 3, side, side) in [-1, 1]: by box average if that is exact, else bicubically."""
+def as_rgb(images: Tensor) -> Tensor:
     if images.shape[1] not in (1, 3):
         raise InputError(
             f"The images have {images.shape[1]} channels, and these networks read RGB or grey. Render those."
         )
-    images = images.float().expand(-1, 3, -1, -1)
+    return images.float().expand(-1, 3, -1, -1)
+
+
+def resize(images: Tensor, side: int) -> Tensor:
+    """Bring (B, C, H, W) images to (B, 3, side, side) in [-1, 1]: by box average if that is exact, else bicubically."""
+    images = as_rgb(images)
     height, width = images.shape[2:]
     if height % side or width % side:
         images = F.interpolate(images, (side, side), mode="bicubic", antialias=True)

@@ -1,10 +1,13 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
+import stand_ins
+import torch
 import worlds
 from hypothesis import settings
 
@@ -101,3 +104,53 @@ def draft():
 @pytest.fixture(scope="session")
 def mobile():
     return bench.load_generator("stylegan2-mobile")
+
+
+@pytest.fixture
+def offline(monkeypatch, tmp_path):
+    """An empty cache, and a proxy on a local port that refuses every download."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name in ("https_proxy", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "127.0.0.1")
+        monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
+        monkeypatch.delenv("BENCH_WEIGHTS", raising=False)
+        yield
+
+
+@pytest.fixture
+def place(offline, monkeypatch, tmp_path):
+    """Save an object under `BENCH_WEIGHTS`, with no network to fall back on."""
+    (tmp_path / "weights").mkdir()
+    monkeypatch.setenv("BENCH_WEIGHTS", str(tmp_path / "weights"))
+
+    def save(name, content, **options):
+        path = tmp_path / "weights" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.save(content, path, **options)
+        return path
+
+    yield save
+    shutil.rmtree(tmp_path / "weights")
+
+
+@pytest.fixture(scope="session")
+def predictor_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("predictors")
+    torch.save(stand_ins.checkpoint("s3fd"), folder / "s3fd-619a316812.pth")
+    torch.save(stand_ins.checkpoint("arcface"), folder / "model_ir_se50.pth")
+    torch.save(stand_ins.checkpoint("fairface"), folder / "fairface_alldata_4race_20191111.pt")
+    torch.save({"state_dict": stand_ins.checkpoint("celeba")}, folder / "eval_predictor.pth.tar")
+    old = {key: value for key, value in stand_ins.checkpoint("hopenet").items() if "num_batches" not in key}
+    torch.save(old, folder / "hopenet_alpha2.pkl", _use_new_zipfile_serialization=False)
+    torch.save(stand_ins.inception().state_dict(), folder / "weights-inception-2015-12-05-6726825d.pth")
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def predictor_weights(place, predictor_folder, tmp_path):
+    """Stand-ins for the paper's predictors and for Inception, in `BENCH_WEIGHTS`."""
+    (tmp_path / "weights" / "predictors").symlink_to(predictor_folder)

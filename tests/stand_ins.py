@@ -3,6 +3,7 @@
 import json
 import zlib
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -35,3 +36,69 @@ def expected(name):
 
 def assert_within(found, wanted, tolerance):
     torch.testing.assert_close(found, wanted, rtol=0, atol=tolerance, check_dtype=False)
+
+
+def picture(name, size, seed=0):
+    """Twelve waves, squashed into [-1, 1]: (1, 3, size, size)."""
+    draw, total = random_stream(name, seed), 0
+    across = np.arange(size) / size
+    for _ in range(12):
+        along_x, along_y = draw.uniform(-14, 14, 2)
+        phases, strengths = draw.uniform(0, 2 * np.pi, (3, 1, 1)), draw.uniform(0.1, 0.5, (3, 1, 1))
+        total += strengths * np.sin(2 * np.pi * (along_x * across + along_y * across[:, None]) + phases)
+    return torch.from_numpy(np.tanh(total)).float()[None]
+
+
+def ready_inputs(name, size):
+    return torch.cat([picture(f"{name}{number}", size) for number in range(2)])
+
+
+def photos():
+    grain = [random_stream(f"grain{number}").uniform(-0.1, 0.1, (1, 3, 1024, 1024)) for number in range(3)]
+    return torch.cat([picture(f"photo{number}", 1024) + torch.tensor(grain[number]).float() for number in range(3)])
+
+
+def small_stylegan2(dim=16, widths=(8, 8, 4), depth=2, seed=0):
+    """A StyleGAN2 under rosinality's names, of 4 px and a doubling for each further width."""
+    random, state = torch.Generator().manual_seed(seed), {}
+
+    def add(key, *shape, scale=1.0, shift=0.0):
+        state[key] = shift + scale * torch.randn(shape, generator=random)
+
+    def add_convolution(name, outputs, inputs, kernel):
+        add(f"{name}.conv.weight", 1, outputs, inputs, kernel, kernel)
+        add(f"{name}.conv.modulation.weight", inputs, dim, scale=0.5)
+        add(f"{name}.conv.modulation.bias", inputs, scale=0.1, shift=1)
+
+    for number in range(1, depth + 1):
+        add(f"style.{number}.weight", dim, dim, scale=100)
+        add(f"style.{number}.bias", dim, scale=10)
+    add("input.input", 1, widths[0], 4, 4)
+    blur = torch.outer(torch.tensor([1.0, 3, 3, 1]), torch.tensor([1.0, 3, 3, 1])) / 16
+    for number in range(2 * len(widths) - 1):
+        name, level = f"convs.{number - 1}" if number else "conv1", (number + 1) // 2
+        add_convolution(name, widths[level], widths[number // 2], 3)
+        add(f"{name}.noise.weight", 1, scale=0.2)
+        add(f"{name}.activate.bias", widths[level], scale=0.2)
+        add(f"noises.noise_{number}", 1, 1, 4 << level, 4 << level)
+        if number % 2:
+            state[f"{name}.conv.blur.kernel"] = state[f"to_rgbs.{level - 1}.upsample.kernel"] = blur
+        else:
+            image = f"to_rgbs.{level - 1}" if level else "to_rgb1"
+            add_convolution(image, 3, widths[level], 1)
+            add(f"{image}.bias", 1, 3, 1, 1, scale=0.1)
+            state[f"{image}.conv.weight"] *= 0.2
+    return state
+
+
+def inception():
+    """torch-fidelity's network with seeded weights."""
+    from torch_fidelity import feature_extractor_inceptionv3 as module
+
+    with mock.patch.object(module, "load_state_dict_from_url"), mock.patch("torch.nn.Module.load_state_dict"):
+        network = module.FeatureExtractorInceptionV3("stand-in", ["2048"])
+    torch.manual_seed(0)
+    for weight in network.parameters():
+        if weight.ndim == 4:
+            torch.nn.init.kaiming_normal_(weight)
+    return network

@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from ..weights import fingerprint
 from .mobile import WEIGHTS, FaceGenerator
 from .mobile_network import SLOPE, SeparableLayer, inverse_haar
 
@@ -60,12 +59,12 @@ def _on_flat_colour(layer: SeparableLayer, x: Tensor, w: Tensor) -> Tensor:
 class Draft(FaceGenerator):
     """The faces of stylegan2-mobile at 128 px, fast enough for a laptop."""
 
-    def __init__(self, head: Head | None = None) -> None:
-        super().__init__()
+    def __init__(self, head: Head | None = None, *, space: str = "w", truncation: float | None = None) -> None:
+        super().__init__(space, truncation)
         if head is None:
             head = Head().requires_grad_(False)
             head.load_state_dict(load_file(HEAD_FILE))
-            self.fingerprint = fingerprint(*WEIGHTS, HEAD_FILE)
+            self.take_fingerprint(*WEIGHTS, HEAD_FILE)
         self.head = head
 
     def head_inputs(self, ws: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,10 +1,11 @@
 """`stylegan2-mobile`: a student of StyleGAN2-FFHQ config-f that keeps the teacher's W space."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..errors import InputError, describe
-from ..weights import WeightFile, WheelFile, fingerprint
+from ..weights import WeightFile, WheelFile
+from .base import Styled
 from .mobile_network import NUM_LAYERS, Constants, Mapping, Synthesis
 from .openvino_ir import read_constants
 
@@ -36,41 +37,19 @@ def read_graph(graph: WeightFile, blob: WeightFile) -> Constants:
         ) from error
 
 
-class FaceGenerator(nn.Module):
+class FaceGenerator(Styled):
     """What the mobile and draft generators share: the published networks, and their W space."""
 
     latent_dim = 512
-    latent_space = "StyleGAN2-FFHQ W"
     num_layers = NUM_LAYERS
     default_predictors = "compact"
     default_features = "dinov2-small"
     weight_files = WEIGHTS
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, space: str, truncation: float | None) -> None:
+        super().__init__(space, truncation, "StyleGAN2-FFHQ")
         self.mapping = Mapping(read_graph(*WEIGHTS[:2]))
         self.synthesis = Synthesis(read_graph(*WEIGHTS[2:]))
-
-    def sample(self, count: int, seed: int) -> Tensor:
-        """Draw `count` untruncated w. The z behind them are the same on every device."""
-        return self._map(torch.randn(count, self.latent_dim, generator=torch.Generator().manual_seed(seed)))
-
-    def sample_truncated(self, count: int, seed: int, bound: float) -> Tensor:
-        """Draw the w of z whose coordinates lie within ±`bound`, as the paper's training does."""
-        random = torch.Generator().manual_seed(seed)
-        return self._map(
-            nn.init.trunc_normal_(torch.empty(count, self.latent_dim), a=-bound, b=bound, generator=random)
-        )
-
-    def _map(self, z: Tensor) -> Tensor:
-        return torch.cat([self.mapping(part.to(self.mapping.weights)) for part in z.split(4096)])
-
-    def per_layer(self, latents: Tensor) -> Tensor:
-        """Give every layer its w: (B, 512) or (B, 18, 512) to (B, 18, 512)."""
-        if latents.shape[1:] not in {(self.latent_dim,), (self.num_layers, self.latent_dim)}:
-            raise InputError(f"Latents must have shape (B, 512) or (B, 18, 512), not {tuple(latents.shape)}.")
-        ws = latents if latents.ndim == 3 else latents[:, None].expand(-1, self.num_layers, -1)
-        return ws.to(self.mapping.weights)
 
 
 class Mobile(FaceGenerator):
@@ -78,9 +57,9 @@ class Mobile(FaceGenerator):
 
     batch_size = 4
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.fingerprint = fingerprint(*WEIGHTS)
+    def __init__(self, *, space: str = "w", truncation: float | None = None) -> None:
+        super().__init__(space, truncation)
+        self.take_fingerprint(*WEIGHTS)
 
     def render(self, latents: Tensor) -> Tensor:
         ws = self.per_layer(latents)

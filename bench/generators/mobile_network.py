@@ -12,6 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .base import frozen
+from .layers import pixel_norm
+
 NUM_LAYERS = 18
 NUM_BLOCKS = 7
 SLOPE = 0.2
@@ -23,10 +26,6 @@ def following(constants: Constants, name: str, count: int) -> list[Tensor]:
     """Return the constant called `name` and the `count - 1` after it, which have no stable names."""
     start = [found for found, _ in constants].index(name)
     return [value for _, value in constants[start : start + count]]
-
-
-def frozen(value: Tensor) -> nn.Parameter:
-    return nn.Parameter(value, requires_grad=False)
 
 
 def inverse_haar(bands: Tensor, style: Tensor | float = 1.0) -> Tensor:
@@ -50,7 +49,7 @@ class Mapping(nn.Module):
         self.biases = frozen(torch.stack([value for _, value in constants if value.shape == (512,)]))
 
     def forward(self, z: Tensor) -> Tensor:
-        x = z * torch.rsqrt(z.square().mean(dim=1, keepdim=True) + 1e-8)
+        x = pixel_norm(z)
         for weight, bias in zip(self.weights, self.biases, strict=True):
             x = F.leaky_relu(F.linear(x, weight, bias), SLOPE) * math.sqrt(2)
         return x

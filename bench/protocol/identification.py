@@ -11,7 +11,8 @@ from .trial import Trial
 def sweep(trial: Trial, index: int) -> dict[str, Array]:
     """Return each attribute's scores along one index, shape (latents, amounts)."""
     chains = [[Edit(index, amount)] for amount in trial.settings.sweep]
-    return {name: scores.T for name, scores in trial.scores(trial.pools.search, chains).items()}
+    found = trial.scores(trial.pools.search, chains, jpeg=True)
+    return {name: scores.T.clip(*trial.settings.ranges.get(name, (-np.inf, np.inf))) for name, scores in found.items()}
 
 
 def search_exhaustively(trial: Trial) -> dict[str, Array]:

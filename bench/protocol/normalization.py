@@ -17,7 +17,7 @@ SAFELY_SHORT = 0.8
 
 def _clear_range(trial: Trial, name: str) -> tuple[float, float]:
     """Return the amounts below and above zero up to which the search's sweep stays safely short of the step."""
-    if name in trial.given:
+    if name in trial.given or trial.settings.official:  # The official sweep is clipped, and so says too little.
         return 0.0, 0.0
     amounts, scores = trial.settings.sweep, sweep(trial, trial.found[name].direction)[name]
     middle = len(amounts) // 2

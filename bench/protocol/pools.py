@@ -1,6 +1,7 @@
 """The seeded pools of latents. Every method sees the same ones."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from ..contracts import Generator
 from ..errors import InputError
-from .settings import NORMALIZATION_LATENTS, SEARCH_LATENTS, Settings
+from .settings import SEARCH_LATENTS, Settings
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,21 @@ def check_sampling(generator: Generator, seed: int, other_seed: int) -> None:
         )
 
 
+def _seeds(settings: Settings) -> list[int]:
+    return (np.random.SeedSequence(settings.seed).generate_state(5) >> 1).tolist()
+
+
+def draw_search_pool(generator: Any, settings: Settings, truncation: float | None) -> Tensor:
+    """A generator that has a truncation of its own, or cannot truncate, draws as usual."""
+    if truncation and hasattr(generator, "sample_truncated") and not getattr(generator, "truncation", None):
+        return generator.sample_truncated(settings.search_samples, _seeds(settings)[0], truncation).detach()
+    return _draw(generator, settings.search_samples, _seeds(settings)[0])
+
+
 def draw_pools(generator: Generator, settings: Settings) -> Pools:
     """Draw each pool with a seed of its own, so that the size of one does not change another."""
-    seeds = (np.random.SeedSequence(settings.seed).generate_state(5) >> 1).tolist()
+    seeds = _seeds(settings)
     check_sampling(generator, *seeds[:2])
-    counts = (SEARCH_LATENTS, NORMALIZATION_LATENTS, settings.samples, settings.fid_samples, settings.fid_samples)
-    return Pools(*(_draw(generator, count, seed) for count, seed in zip(counts, seeds, strict=True)))
+    counts = (settings.normalization_samples, settings.samples, settings.fid_samples, settings.fid_samples)
+    others = (_draw(generator, count, seed) for count, seed in zip(counts, seeds[1:], strict=True))
+    return Pools(draw_search_pool(generator, settings, settings.search_truncation), *others)

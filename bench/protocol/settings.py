@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from numbers import Real
 from typing import Any
@@ -18,7 +18,6 @@ from ..paper import PAPER_GROUPS
 SWEEP_STEP = 0.15
 SWEEP_RANGE = 3.0
 SEARCH_LATENTS = 12
-NORMALIZATION_LATENTS = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,17 @@ class Settings:
     seed: int
     search: str
     protocol: str
+    search_samples: int
+    normalization_samples: int
+    search_truncation: float | None = None
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """To which the search clips each attribute's scores."""
+    reference: str | None = None
+    """The hash of the user's reference for the Fréchet distance."""
+
+    @property
+    def official(self) -> bool:
+        return self.protocol == "official"
 
     @property
     def sweep(self) -> Array:
@@ -46,6 +56,7 @@ class Settings:
             "groups": ({"commutativity"}, [list(group) for group in self.groups]),
             "samples": ({"commutativity", "side-effects", "identity"}, self.samples),
             "fid_samples": ({"fid"}, self.fid_samples),
+            "reference": ({"fid"}, self.reference),
         }
         return {
             "attributes": list(self.steps),
@@ -55,8 +66,8 @@ class Settings:
             "search": self.search,
             "sweep_range": self.sweep_range,
             "sweep_step": SWEEP_STEP,
-            "search_samples": SEARCH_LATENTS,
-            "normalization_samples": NORMALIZATION_LATENTS,
+            "search_samples": self.search_samples,
+            "normalization_samples": self.normalization_samples,
             **{name: value for name, (tests, value) in used_by.items() if tests & set(self.tests)},
         }
 
@@ -94,11 +105,15 @@ def _groups(given: str | Sequence[str | Sequence[str]], attributes: Sequence[str
 def resolve(options: Options, generator: Generator, predictors: Predictors) -> Settings:
     """Fill in the defaults, and check the options against what the predictors can score."""
     known = list(predictors.steps)
-    default = getattr(predictors, "default_attributes", known)
+    default = getattr(generator, "default_attributes", ())
+    if not default or not set(default) <= set(known):
+        default = getattr(predictors, "default_attributes", known)
     attributes = choose("attribute", default if options.attributes is None else options.attributes, known)
     sweep_range = getattr(generator, "sweep_range", SWEEP_RANGE)
     if not isinstance(sweep_range, Real) or not SWEEP_STEP <= float(sweep_range) <= 100:
         raise InputError(f"The generator's sweep_range is {sweep_range}. It must be from {SWEEP_STEP} to 100.")
+    official, usual = options.protocol == "official", (SEARCH_LATENTS, None)
+    search_samples, search_truncation = getattr(generator, "official_search", usual) if official else usual
     return Settings(
         steps={name: float(predictors.steps[name]) for name in attributes},
         groups=default_groups(attributes) if options.groups is None else _groups(options.groups, attributes),
@@ -109,6 +124,10 @@ def resolve(options: Options, generator: Generator, predictors: Predictors) -> S
         seed=int(options.seed),
         search=options.search,
         protocol=options.protocol,
+        search_samples=int(options.search_samples or search_samples),
+        normalization_samples=int(options.normalization_samples),
+        search_truncation=search_truncation,
+        ranges=getattr(predictors, "ranges", {}) if official else {},
     )
 
 

@@ -6,7 +6,7 @@ from ..scorer import EMBEDDING_COST
 from . import evaluation
 from .identification import identify
 from .normalization import normalize
-from .settings import NORMALIZATION_LATENTS, SEARCH_LATENTS, Settings
+from .settings import Settings
 from .trial import Trial
 
 TYPICAL_EVALUATIONS = 8
@@ -25,8 +25,8 @@ def plan(settings: Settings, directions: int, given: Mapping[str, int]) -> dict[
     """Return the stages that one method goes through, each with its expected work in the scorer's units."""
     attributes = len(settings.steps)
     work = {
-        "identification": directions * len(settings.sweep) * SEARCH_LATENTS * (len(given) < attributes),
-        "normalization": attributes * TYPICAL_EVALUATIONS * NORMALIZATION_LATENTS,
+        "identification": directions * len(settings.sweep) * settings.search_samples * (len(given) < attributes),
+        "normalization": attributes * TYPICAL_EVALUATIONS * settings.normalization_samples,
         "commutativity": 2 * len(settings.groups) * settings.samples,
         "identity": (attributes + 1) * settings.samples * EMBEDDING_COST,
         "side-effects": (attributes + 1) * settings.samples,

@@ -13,6 +13,7 @@ from torch import Tensor
 from ..contracts import Editor
 from ..metrics import Array, Estimate
 from ..networks import Output
+from ..reference import Reference
 from ..scorer import Chain, Edit, Scorer
 from ..specs import Component
 from .pools import Pools
@@ -28,6 +29,7 @@ class Trial:
     settings: Settings
     pools: Pools
     scorer: Scorer
+    reference: Reference | None = None
 
     found: dict[str, Edit] = field(default_factory=dict)
     """For each identified attribute, its index, with +1 or -1 for the way in which its score rises."""
@@ -36,9 +38,13 @@ class Trial:
     _rows: defaultdict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
     _samples: list[pd.DataFrame] = field(default_factory=list)
 
-    def scores(self, latents: Tensor, chains: Sequence[Chain]) -> dict[str, Array]:
-        """Return each attribute's scores after each chain, shape (chains, latents)."""
-        measured = self.scorer.measure(self.editor, latents, chains, ["scores"])["scores"]
+    def scores(self, latents: Tensor, chains: Sequence[Chain], jpeg: bool = False) -> dict[str, Array]:
+        """Return each attribute's scores after each chain, shape (chains, latents).
+
+        `jpeg` marks the stages in which the authors' code stores its images as JPEG files.
+        """
+        output: Output = "jpeg_scores" if jpeg and "jpeg_scores" in self.scorer.networks.readers else "scores"
+        measured = self.scorer.measure(self.editor, latents, chains, [output])[output]
         column = self.scorer.networks.attributes.index
         return {name: np.asarray(measured[..., column(name)], float) for name in self.settings.steps}
 
@@ -52,7 +58,7 @@ class Trial:
         self._rows[table].append({**row, "n": estimate.n, **columns})
 
     def keep(
-        self, stage: str, target: str, variant: str, attribute: str, scores: Array, amount: float = np.nan
+        self, stage: str, target: str, variant: str, attribute: str, scores: Array, amount: float | Array = np.nan
     ) -> None:
         """Add the (N,) scores behind a figure to `samples.csv`."""
         labels = {"method": self.label, "stage": stage, "target": target, "variant": variant, "attribute": attribute}

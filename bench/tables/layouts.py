@@ -70,6 +70,9 @@ class Layouts:
             title = f"{setup.title}, {setup.settings[pool]} latents"
             if stage == "fid":
                 title += f", features of {setup.name_of('features')}"
+                title += f", against {setup.name_of('reference')}" if setup.settings["reference"] else ""
+            if stage == "identity" and setup.name_of("identity") != setup.name_of("predictors"):
+                title += f", identity by {setup.name_of('identity')}"
             found = " ".join(caveats(setup, *source))
             if len(self.setups) > 1:
                 title += f", seed {setup.settings['seed']} ({', '.join(setup.sources)})"
@@ -164,18 +167,22 @@ class Layouts:
             digits = min(max(2 - floor(log10(typical)), 0), 9) if typical > 0 else 2
             return [*_ranked(figures, digits), Row("(floor: no edit)", [[_entry(lowest, digits)]] * len(self.short))]
 
-        notes = [f"{legend(self.short)} Edited images against unedited images of other latents. {RANKING}"]
+        given = any(setup.settings.get("reference") for setup in self.setups)
+        against = "the reference, where one is named, or else against " * given
+        notes = [f"{legend(self.short)} Edited images against {against}unedited images of other latents. {RANKING}"]
         return self._table(what, list(self.short.values()), rows, ("fid", "fid", "fid_samples"), notes)
 
     def files(self) -> dict[str, list[Table]]:
         """Return the tables of each `.tex` file, by its stem."""
         pairs = [group for group in self.groups if len(group) == 2]
+        extractors = [setup.record["components"]["features"] for setup in self.setups if setup.tested("fid")]
+        is_fid = extractors and all(extractor.get("distance") == "FID" for extractor in extractors)
         files = {
             "table3": [self.commutativity(pairs or self.groups)],
             "table4": [self.side_effects()],
             "table5": [self.identity()],
             "fid": [
-                self.distance("Fréchet distance", "fid", "floor", 1),
+                self.distance("FID" if is_fid else "Fréchet distance", "fid", "floor", 1),
                 self.distance("KID \N{MULTIPLICATION SIGN} 1000", "kid", "kid_floor", 1000),
             ],
         }

@@ -54,6 +54,10 @@ def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
     if shared:
         yield f"Attributes that share an index: {'; '.join(shared)}."
     rows = setup.frames[table]
-    counts = rows[~rows["method"].isin(failed)].filter(["n", "n_reference"]).to_numpy()
+    counts = (
+        rows[~rows["method"].isin(failed)]
+        .filter(["n"] if setup.settings.get("reference") else ["n", "n_reference"])
+        .to_numpy()
+    )
     if counts.size and counts.min() < setup.settings[pool]:
         yield f"Some faces could not be scored: n is as low as {counts.min()} of {setup.settings[pool]}."

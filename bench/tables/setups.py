@@ -47,7 +47,8 @@ class Setup:
 
     @property
     def title(self) -> str:
-        return f"{self.name_of('generator')} with {self.name_of('predictors')} predictors"
+        protocol = ", official protocol" * (self.settings["protocol"] == "official")
+        return f"{self.name_of('generator')} with {self.name_of('predictors')} predictors{protocol}"
 
     def tested(self, stage: str) -> list[str]:
         """The methods to show in the stage's table: those that ran it, and beside them those that failed."""

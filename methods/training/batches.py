@@ -17,7 +17,7 @@ BLOCK = 64
 class Batch(NamedTuple):
     latents: Tensor
     """(ceil(B / edits_per_latent), dim). Pair i edits latent i // edits_per_latent."""
-    index: Tensor
+    direction: Tensor
     amount: Tensor
     probes: Tensor
     """(P, B, dim)."""

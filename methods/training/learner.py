@@ -22,7 +22,7 @@ class Learner:
         self.module: nn.Module = DistributedDataParallel(objective) if distributed else objective
         self.weights = [weight for weight in objective.editor.parameters() if weight.requires_grad]
         self.averages = [weight.detach().clone() for weight in self.weights]
-        groups = [{"params": self.weights}, {"params": objective.reconstructor.parameters()}]
+        groups: list[dict[str, Any]] = [{"params": self.weights}, {"params": objective.reconstructor.parameters()}]
         self.optimiser = torch.optim.Adam(groups, self.recipe.reconstructor_rate, fused=True)
         self.steps = 0
 
@@ -67,6 +67,6 @@ class Learner:
         tensors = {key: value for key, value in editor.state_dict().items() if "parametrizations." not in key}
         for prefix, module in editor.named_modules():
             if parametrize.is_parametrized(module):
-                for name in module.parametrizations:  # type: ignore[union-attr]
+                for name in module.parametrizations:
                     tensors[f"{prefix}.{name}".lstrip(".")] = getattr(module, name)
         return {key: value.cpu().contiguous() for key, value in tensors.items()}

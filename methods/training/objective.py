@@ -17,7 +17,7 @@ def shrink(images: Tensor, size: int | None) -> Tensor:
     """Average each side that is longer than `size` down to it."""
     if size is None or max(images.shape[2:]) <= size:
         return images
-    return F.adaptive_avg_pool2d(images, [min(side, size) for side in images.shape[2:]])
+    return F.adaptive_avg_pool2d(images, (min(images.shape[2], size), min(images.shape[3], size)))
 
 
 class Objective(nn.Module):

@@ -22,7 +22,7 @@ class Recipe:
         warmup: Steps over which the editor's rate rises, while the reconstructor knows nothing.
         averaged: Whether the result is a running mean of the editor's weights, mostly of the last fifth of the steps.
         principal_start: Whether the editor starts as the latents' principal axes, or at random.
-        truncation: The bound on z, for a generator that has `sample_truncated`.
+        truncation: The bound on z, for a generator that has `sample_truncated` and no bound of its own.
         flow_width: Of the flow's hidden layers. None is the size of a latent.
         flow_steps: Runge-Kutta steps during training.
         probes: For the estimate of the log-determinant. Its variance is part of the penalty, and more make it less.
@@ -130,10 +130,11 @@ def choose_recipe(options: TrainOptions, generator: Any, on_cpu: bool) -> Recipe
     if name == "paper":
         name = getattr(generator, "paper_recipe", "paper-stylegan2")
     recipe = SMALL if name == "small" else _paper(name, options.method)
+    can_truncate = hasattr(generator, "sample_truncated") and not getattr(generator, "truncation", None)
     recipe = replace(
         recipe,
         directions=min(recipe.directions, dim),
-        truncation=recipe.truncation if hasattr(generator, "sample_truncated") else None,
+        truncation=recipe.truncation if can_truncate else None,
     )
     members = ("steps", "directions", "batch_size", "seed", "learning_rate", "reconstructor", "linear_type")
     recipe = replace(recipe, **{key: value for key in members if (value := getattr(options, key)) is not None})

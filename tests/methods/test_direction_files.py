@@ -83,12 +83,12 @@ def test_a_direction_for_some_layers_moves_those_by_unit_length(tmp_path):
         (np.ones((1, 1, 1, 5)), r"shape \(1, 1, 1, 5\)"),
         (np.array(1.0), r"shape \(\)"),
         (np.arange(20.0).reshape(1, 4, 5), r"shape \(1, 4, 5\).*\(3, 5\)"),
-        (np.arange(15.0).reshape(3, 5), r"\(3, 1, 5\) for the first, or \(1, 3, 5\)"),
+        (np.arange(15.0).reshape(3, 5), "layout=rows for the first, or d.npy:layout=layers"),
         (np.arange(25.0).reshape(5, 5), "rows or the columns"),
         (np.array([VECTOR, 0 * VECTOR]), "Direction 1 .* all zeros"),
         (VECTOR * np.nan, "NaN"),
-        (VECTOR * 1j, "not an array of numbers"),
-        (np.array(list("abcde")), "not an array of numbers"),
+        (VECTOR * 1j, "not an array of real numbers"),
+        (np.array(list("abcde")), "not an array of real numbers"),
     ],
 )
 def test_an_array_that_is_not_directions_is_refused(tmp_path, array, said):
@@ -113,16 +113,16 @@ def test_loading_runs_no_code_from_the_file(tmp_path, name):
 
     np.save(tmp_path / "d.npy", np.array([MakesFolder()]))
     torch.save(MakesFolder(), tmp_path / "d.pt")
-    with pytest.raises(bench.InputError, match="plain array"):
+    with pytest.raises(bench.InputError, match=r"plain array|Python objects"):
         shifts(tmp_path / name)
     assert not (tmp_path / "ran").exists()
 
 
 def test_a_folder_is_refused_if_it_holds_nothing_or_an_array_that_would_be_skipped(tmp_path):
-    with pytest.raises(bench.InputError, match="folder of such files"):
+    with pytest.raises(bench.InputError, match="direction files"):
         shifts(tmp_path)
     save(tmp_path / "a.npy", VECTOR)
-    np.savez(tmp_path / "b.npz", VECTOR)
+    np.savez(tmp_path / "b.npz", VECTOR, VECTOR)
     with pytest.raises(bench.InputError, match=r"b\.npz"):
         shifts(tmp_path)
 

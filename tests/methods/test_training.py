@@ -71,10 +71,20 @@ def test_training_recovers_curved_factors_and_curvilinear_beats_linear(tmp_path)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_small_recipe_starts_every_method_on_the_principal_axes(method, out, draft):
-    bench.train(method=method, gan=draft, out=out, steps=0, device="cpu")
-    z, index, amount = draft.sample(10, 3), torch.arange(10), torch.full((10,), 3.0)
-    shifts = [bench.load_editor(spec, draft).edit(z, index, amount) - z for spec in (out, "ganspace")]
+def test_the_small_recipe_starts_every_method_on_the_principal_axes(method, out):
+    axes = torch.linalg.qr(torch.randn(150, 150, generator=torch.Generator().manual_seed(0))).Q
+
+    class Tilted(twisted.Twisted):
+        latent_dim = 150
+
+        def sample(self, count, seed):
+            z = torch.randn(count, 150, generator=torch.Generator().manual_seed(seed))
+            return 5 + (z * (0.3 + 3 * 0.8 ** torch.arange(150))) @ axes
+
+    bench.train(method=method, gan=Tilted(), out=out, steps=0, device="cpu")
+    z, index, amount = Tilted().sample(8, 3), torch.arange(8), torch.full((8,), 3.0)
+    shifts = [bench.load_editor(spec, Tilted()).edit(z, index, amount) - z for spec in (out, "ganspace")]
+    assert (shifts[1] @ axes.T).diagonal().abs().min() > 2.99
     assert ((shifts[0] - shifts[1]).norm(dim=1) / 3).mean() < (0.05 if method == "warped" else 1e-5)
 
 

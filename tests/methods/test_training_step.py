@@ -86,7 +86,7 @@ def test_the_stored_editor_is_the_one_that_was_trained(method):
         learner.step(batch)
     stored = assemble(method, objective.editor.layout(), learner.trained_tensors())
     torch.testing.assert_close(
-        stored.edit(z, batch.index, batch.amount), objective.editor(z, batch.index, batch.amount)
+        stored.edit(z, batch.direction, batch.amount), objective.editor(z, batch.direction, batch.amount)
     )
 
 

@@ -1,0 +1,89 @@
+"""What the built-in generators share: where their latents come from, and in which space they are edited."""
+
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import InputError, unknown
+from ..weights import WeightFile, fingerprint
+
+
+def frozen(value: Tensor) -> nn.Parameter:
+    return nn.Parameter(value, requires_grad=False)
+
+
+class FromNoise(nn.Module):
+    """A generator whose z is standard normal, or truncated to ±`truncation` in each coordinate."""
+
+    latent_dim: int
+    space = "z"
+
+    def __init__(self, truncation: float | None = None) -> None:
+        super().__init__()
+        if truncation is not None and not (isinstance(truncation, Real) and 0.01 <= float(truncation) <= 10):
+            raise InputError(
+                f"The option truncation is {truncation!r}. Give a bound on z from 0.01 to 10, such as 0.7."
+            )
+        self.truncation = None if truncation is None else float(truncation)
+
+    def take_fingerprint(self, *files: WeightFile | Path, **options: Any) -> None:
+        """Stand for the files, and for the options that differ from their defaults."""
+        options["truncation"] = self.truncation
+        changed = "".join(f" {name}={value}" for name, value in options.items() if value is not None)
+        self.fingerprint = fingerprint(*files) + changed
+
+    def sample(self, count: int, seed: int) -> Tensor:
+        """Draw `count` latents. The z behind them are the same on every device."""
+        return self.sample_truncated(count, seed, self.truncation)
+
+    def sample_truncated(self, count: int, seed: int, bound: float | None) -> Tensor:
+        random = torch.Generator().manual_seed(seed)
+        if bound is None:
+            return self.from_noise(torch.randn(count, self.latent_dim, generator=random))
+        z = torch.empty(count, self.latent_dim)
+        return self.from_noise(nn.init.trunc_normal_(z, a=-bound, b=bound, generator=random))
+
+    def from_noise(self, z: Tensor) -> Tensor:
+        return z.to(next(self.parameters()))
+
+    def checked(self, latents: Tensor) -> Tensor:
+        if latents.shape[1:] != (self.latent_dim,):
+            raise InputError(f"Latents must have shape (B, {self.latent_dim}), not {tuple(latents.shape)}.")
+        return latents.to(next(self.parameters()))
+
+
+class Styled(FromNoise):
+    """A StyleGAN2. It is edited in W, or with `space="z"` before its mapping network."""
+
+    gan_type = "StyleGAN2"
+    paper_recipe = "paper-stylegan2"
+    official_search = (12, 0.7)
+    mapping: nn.Module
+    num_layers: int
+
+    def __init__(self, space: str = "w", truncation: float | None = None, model: str | None = None) -> None:
+        super().__init__(truncation)
+        if str(space).lower() not in ("w", "z"):
+            raise unknown("space", str(space), ["w", "z"])
+        self.space = space.lower()
+        self.latent_space = model and f"{model} {space.upper()}"
+
+    def take_fingerprint(self, *files: WeightFile | Path, **options: Any) -> None:
+        super().take_fingerprint(*files, space="z" if self.space == "z" else None, **options)
+
+    def from_noise(self, z: Tensor) -> Tensor:
+        z = super().from_noise(z)
+        return z if self.space == "z" else torch.cat([self.mapping(part) for part in z.split(4096)])
+
+    def per_layer(self, latents: Tensor) -> Tensor:
+        """Give every layer its w: (B, dim) or (B, layers, dim) to (B, layers, dim)."""
+        dim, layers = self.latent_dim, self.num_layers
+        if latents.shape[1:] not in {(dim,), (layers, dim)}:
+            raise InputError(f"Latents must have shape (B, {dim}) or (B, {layers}, {dim}), not {tuple(latents.shape)}.")
+        ws = latents.to(next(self.parameters()))
+        if self.space == "z":
+            ws = self.mapping(ws.flatten(0, -2)).reshape(ws.shape)
+        return ws if ws.ndim == 3 else ws[:, None].expand(-1, layers, -1)

@@ -1,0 +1,41 @@
+"""Frozen layers that several generators are made of."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .base import frozen
+
+
+def pixel_norm(x: Tensor) -> Tensor:
+    return x * torch.rsqrt(x.square().mean(dim=1, keepdim=True) + 1e-8)
+
+
+def doubled(x: Tensor) -> Tensor:
+    return F.interpolate(x, scale_factor=2, mode="nearest")
+
+
+class Affine(nn.Module):
+    """A dense layer, or a convolution that keeps the size, as the shape of `weight` says."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, padding: int | None = None) -> None:
+        super().__init__()
+        self.weight, self.bias = frozen(weight), None if bias is None else frozen(bias)
+        self.padding = weight.shape[-1] // 2 if padding is None else padding
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.weight.ndim == 2:
+            return F.linear(x, self.weight, self.bias)
+        return F.conv2d(x, self.weight, self.bias, padding=self.padding)
+
+
+class StoredNorm(nn.Module):
+    """Batch normalisation with stored statistics, which training mode does not change."""
+
+    def __init__(self, mean: Tensor, variance: Tensor, gain: Tensor | float = 1.0, bias: Tensor | float = 0.0) -> None:
+        super().__init__()
+        scale = gain * torch.rsqrt(variance + 1e-5)
+        self.scale, self.shift = frozen(scale[:, None, None]), frozen((bias - mean * scale)[:, None, None])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, x, self.scale)

@@ -1,0 +1,158 @@
+"""The paper's generators by name, and any checkpoint of their four architectures by its path."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .. import checkpoints
+from ..downloads import WebFile
+from ..errors import InputError
+from ..spec_options import call_with
+from .base import FromNoise
+from .biggan import BigGAN
+from .proggan import ProgGAN
+from .sngan import SNGAN, output_channels
+from .stylegan2 import StyleGAN2
+from .stylegan2_formats import recognise
+
+SUFFIXES = (".pt", ".pth", ".pkl", ".ckpt", ".safetensors")
+FIRST_KEYS = {"features.0.wscale.scale": ProgGAN, "shared.weight": BigGAN, "model.2.model.3.weight": SNGAN}
+DROPBOX = "https://www.dropbox.com/s/{}/pretrained_{}.tar?dl=1"
+
+
+def _architecture(path: Path) -> Callable[..., FromNoise]:
+    stored = checkpoints.load(path)
+    if checkpoint := recognise(stored):
+        return partial(StyleGAN2, checkpoint)
+    state = checkpoints.unwrap(stored, "state_dict")
+    for key, architecture in FIRST_KEYS.items():
+        if isinstance(state, Mapping) and key in state:
+            return partial(architecture, dict(state))
+    raise InputError(
+        f"{path} holds no StyleGAN2, ProgGAN, BigGAN or SNGAN generator in a known format. "
+        "For another network, give file.py:factory."
+    )
+
+
+def _set_defaults(generator: Any, faces: bool) -> None:
+    generator.default_features = "inception"
+    generator.default_predictors, generator.official_predictors = ("standard", "official") if faces else (None, None)
+
+
+def _build(path: Path, model: str | None, faces: bool, options: Mapping[str, Any]) -> Any:
+    with checkpoints.reading_as("a generator", path):
+        generator = call_with(partial(_architecture(path), model), (), options, path.name)
+    generator.take_fingerprint(path, target_class=getattr(generator, "target_class", None))
+    _set_defaults(generator, faces)
+    return generator
+
+
+@dataclass
+class Published:
+    """A generator's factory. `model` names its latent space, and `gan_type` is the authors' name for its kind."""
+
+    description: str
+    model: str
+    gan_type: str
+    file: WebFile
+    faces: bool = False
+
+    def __post_init__(self) -> None:
+        self.__doc__, self.weight_files, self.latent_space = self.description, (self.file,), self.model
+        _set_defaults(self, self.faces)
+
+    def __call__(self, **options: Any) -> FromNoise:
+        path = self.file.fetch()
+        generator = _build(path, self.model, self.faces, options)
+        if generator.gan_type != self.gan_type:
+            raise InputError(f"{path} holds a {generator.gan_type}, not a {self.gan_type}. Replace it.")
+        generator.weight_files = self.weight_files
+        return generator
+
+
+def _is_sngan(channels: int, path: Path) -> bool:
+    """Both SNGANs are published as `generator.pt`."""
+    state = checkpoints.unwrap(checkpoints.load(path), "state_dict")
+    with checkpoints.reading_as("SNGAN", path):
+        return isinstance(state, dict) and "model.2.model.3.weight" in state and output_channels(state) == channels
+
+
+stylegan2 = Published(
+    "FFHQ faces at 1024 px from StyleGAN2 config-f, the paper's generator.",
+    "StyleGAN2-FFHQ",
+    "StyleGAN2",
+    WebFile(
+        "stylegan2-ffhq-config-f.pt",
+        "99f345cc67d88cc5292fed0f8b458192d57eccb0ec291145b5123de5015d0608",
+        DROPBOX.format("rwhul1kjg2r2m88", "stylegan2_generators"),
+        without="--gan stylegan2-mobile has the same latent space, and runs without the paper's files.",
+    ),
+    faces=True,
+)
+stylegan2_car = Published(
+    "LSUN cars at 512 px from StyleGAN2 config-f.",
+    "StyleGAN2-car",
+    "StyleGAN2",
+    WebFile(
+        "stylegan2-car-config-f.pkl",
+        "",
+        "https://nvlabs-fi-cdn.nvidia.com/stylegan2/networks/stylegan2-car-config-f.pkl",
+        other_names=("stylegan2-car-config-f.pt",),
+    ),
+)
+proggan = Published(
+    "CelebA-HQ faces at 1024 px from ProgGAN.",
+    "ProgGAN-CelebA-HQ",
+    "ProgGAN",
+    WebFile(
+        "100_celeb_hq_network-snapshot-010403.pth",
+        "08a27b36fda82d840136e570637b2b3bf5dfcf92732d298b9684e07d071aa64b",
+        DROPBOX.format("697ibqzlw8mboo9", "proggan_generator"),
+        without="--gan stylegan2-mobile makes faces without the paper's files.",
+    ),
+    faces=True,
+)
+biggan = Published(
+    "One ImageNet class at 128 px from BigGAN: 239, or biggan:class=N.",
+    "BigGAN-ImageNet",
+    "BigGAN",
+    WebFile(
+        "G_ema.pth",
+        "748f4d85dff5e89a106a74b7f8c80a5a52cb735680356a00da025695c7b21198",
+        DROPBOX.format("z82rwv65lwry0ox", "biggan_generator"),
+    ),
+)
+sngan_mnist = Published(
+    "MNIST digits at 32 px from SNGAN.",
+    "SNGAN-MNIST",
+    "SNGAN_MNIST",
+    WebFile(
+        "generator.pt",
+        "d0279ad755adfc9dd2c5ff04479d31bbd8c2fd508b5e75ce4f7c267249c2cdc9",
+        DROPBOX.format("jh9xylezn45tmml", "sngan_mnist_generator"),
+        folder="SNGAN_MNIST",
+        accepts=partial(_is_sngan, 1),
+    ),
+)
+sngan_anime = Published(
+    "Anime faces at 64 px from SNGAN.",
+    "SNGAN-anime",
+    "SNGAN_AnimeFaces",
+    WebFile(
+        "generator.pt",
+        "00809a842ab9f6dfad5c9782a2bcd644d7e6d17adc54af04c671affab4a24ecd",
+        DROPBOX.format("04l48564h70impg", "sngan_animefaces_generator"),
+        folder="SNGAN_AnimeFaces",
+        accepts=partial(_is_sngan, 3),
+    ),
+)
+
+
+def read(path: Path, **options: Any) -> FromNoise | None:
+    """Load a checkpoint. One that has a published file's own name is that generator; of others, little is assumed."""
+    if not path.is_file() or path.suffix.lower() not in SUFFIXES:
+        return None
+    twin = next((each for each in (stylegan2, stylegan2_car, proggan) if path.stem == Path(each.file.name).stem), None)
+    return _build(path, twin.model if twin else None, bool(twin and twin.faces), options)

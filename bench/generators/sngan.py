@@ -1,0 +1,57 @@
+"""The residual generator of SNGAN (Miyato et al., 2018)."""
+
+from torch import Tensor, nn
+
+from ..checkpoints import State, Tensors
+from .base import FromNoise
+from .layers import Affine, StoredNorm, doubled
+
+BLOCK_KEY = r"model\.\d+\.model\.3\.weight"
+# Each convolution of a branch is stored twice. The authors' loader ends up with the copies in `model`.
+UNUSED = r".*\.num_batches_tracked|model\.\d+\.conv[12]\.(weight|bias)"
+
+
+def _affine(tensors: Tensors, name: str) -> Affine:
+    return Affine(tensors.take(f"{name}.weight"), tensors.take(f"{name}.bias"))
+
+
+def _norm(tensors: Tensors, name: str) -> StoredNorm:
+    return StoredNorm(*(tensors.take(f"{name}.{part}") for part in ("running_mean", "running_var", "weight", "bias")))
+
+
+class Block(nn.Module):
+    def __init__(self, tensors: Tensors, name: str) -> None:
+        super().__init__()
+        self.norm, self.first = _norm(tensors, f"{name}.model.0"), _affine(tensors, f"{name}.model.3")
+        self.second_norm, self.second = _norm(tensors, f"{name}.model.4"), _affine(tensors, f"{name}.model.6")
+        outputs, inputs = self.first.weight.shape[:2]
+        self.shortcut = nn.Identity() if inputs == outputs else _affine(tensors, f"{name}.bypass.1")
+
+    def forward(self, x: Tensor) -> Tensor:
+        branch = self.first(doubled(self.norm(x).relu()))
+        return self.second(self.second_norm(branch).relu()) + self.shortcut(doubled(x))
+
+
+def output_channels(state: State) -> int:
+    """1 for MNIST, 3 for the anime faces."""
+    return len(state[f"model.{Tensors(state).count(BLOCK_KEY) + 4}.weight"])
+
+
+class SNGAN(FromNoise):
+    batch_size = 64
+
+    def __init__(self, state: State, model: str | None = None, *, truncation: float | None = None) -> None:
+        super().__init__(truncation)
+        tensors, grey = Tensors(state), output_channels(state) == 1
+        self.gan_type = "SNGAN_MNIST" if grey else "SNGAN_AnimeFaces"
+        self.paper_recipe = "paper-sngan-mnist" if grey else "paper-sngan-anime"
+        self.latent_dim, self.latent_space = state["model.0.weight"].shape[1], model and f"{model} Z"
+        end = 2 + tensors.count(BLOCK_KEY)
+        self.start = _affine(tensors, "model.0")
+        self.blocks = nn.Sequential(*(Block(tensors, f"model.{number}") for number in range(2, end)))
+        self.norm, self.output = _norm(tensors, f"model.{end}"), _affine(tensors, f"model.{end + 2}")
+        tensors.finish(UNUSED)
+
+    def render(self, latents: Tensor) -> Tensor:
+        x = self.blocks(self.start(self.checked(latents)).unflatten(1, (-1, 4, 4)))
+        return self.output(self.norm(x).relu()).tanh()

@@ -1,0 +1,111 @@
+"""StyleGAN2 (Karras et al., 2020) in plain torch, built from tensors under rosinality's names."""
+
+import math
+from itertools import count, takewhile
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..checkpoints import Tensors
+from .base import frozen
+from .layers import Affine, pixel_norm
+
+SLOPE, GAIN = 0.2, math.sqrt(2)
+
+
+def _dense(tensors: Tensors, name: str, rate: float = 1.0) -> Affine:
+    """Fold in the equalised learning rate."""
+    weight = tensors.take(f"{name}.weight")
+    return Affine(weight * (rate / math.sqrt(weight.shape[1])), tensors.take(f"{name}.bias") * rate)
+
+
+def _filter(tensors: Tensors, key: str, channels: int) -> nn.Parameter:
+    return frozen(tensors.take(key).repeat(channels, 1, 1, 1))
+
+
+class Mapping(nn.Module):
+    def __init__(self, tensors: Tensors, rate: float) -> None:
+        super().__init__()
+        depth = max(tensors.count(r"style\.\d+\.weight"), 1)
+        self.layers = nn.ModuleList(_dense(tensors, f"style.{number + 1}", rate) for number in range(depth))
+
+    def forward(self, z: Tensor) -> Tensor:
+        x = pixel_norm(z)
+        for layer in self.layers:
+            x = F.leaky_relu(layer(x), SLOPE) * GAIN
+        return x
+
+
+class Modulated(nn.Module):
+    """Styles scale the activations, not the weights, so that a whole batch shares one convolution."""
+
+    def __init__(self, tensors: Tensors, name: str, clamp: float | None) -> None:
+        super().__init__()
+        (weight,) = tensors.take(f"{name}.conv.weight")
+        self.weight = frozen(weight / math.sqrt(weight[0].numel()))
+        self.style, self.clamp = _dense(tensors, f"{name}.conv.modulation"), clamp
+
+    def clamped(self, x: Tensor) -> Tensor:
+        return x if self.clamp is None else x.clamp(-self.clamp, self.clamp)
+
+
+class Layer(Modulated):
+    """Layer `number` of the synthesis. The odd ones double the size. In a file without noise maps they are zero."""
+
+    def __init__(self, tensors: Tensors, number: int, clamp: float | None, has_noise: bool) -> None:
+        name = f"convs.{number - 1}" if number else "conv1"
+        super().__init__(tensors, name, clamp)
+        self.squares = frozen(self.weight.square().sum(dim=(2, 3)))
+        self.blur = _filter(tensors, f"{name}.conv.blur.kernel", len(self.weight)) if number % 2 else None
+        self.bias = frozen(tensors.take(f"{name}.activate.bias")[:, None, None])
+        noise = tensors.take(f"noises.noise_{number}") if has_noise else torch.zeros(1)
+        self.noise = frozen(noise * tensors.take(f"{name}.noise.weight"))
+
+    def forward(self, x: Tensor, w: Tensor) -> Tensor:
+        style = self.style(w)
+        x = x * style[:, :, None, None]
+        if self.blur is None:
+            x = F.conv2d(x, self.weight, padding=1)
+        else:
+            x = F.conv_transpose2d(x, self.weight.transpose(0, 1), stride=2)
+            x = F.conv2d(x, self.blur.flip(2, 3), padding=1, groups=len(self.blur))
+        demodulation = torch.rsqrt(F.linear(style.square(), self.squares) + 1e-8)[:, :, None, None]
+        x = torch.addcmul(self.bias.to(x.dtype), x, demodulation.to(x.dtype)).add_(self.noise)
+        return self.clamped(F.leaky_relu_(x, SLOPE) * GAIN)
+
+
+class ToImage(Modulated):
+    def __init__(self, tensors: Tensors, level: int, clamp: float | None) -> None:
+        name = f"to_rgbs.{level - 1}" if level else "to_rgb1"
+        super().__init__(tensors, name, clamp)
+        self.bias = frozen(tensors.take(f"{name}.bias").flatten())
+        if level:
+            self.upsample = _filter(tensors, f"{name}.upsample.kernel", len(self.bias))
+
+    def forward(self, x: Tensor, w: Tensor, smaller: Tensor | None) -> Tensor:
+        image = self.clamped(F.conv2d(x * self.style(w)[:, :, None, None], self.weight, self.bias))
+        if smaller is None:
+            return image
+        return image + F.conv_transpose2d(smaller, self.upsample, stride=2, padding=1, groups=len(self.bias))
+
+
+class Synthesis(nn.Module):
+    """From (B, layers, dim) latents to images. `clamp` bounds the activations, as in NVIDIA's ADA networks."""
+
+    def __init__(self, tensors: Tensors, clamp: float | None) -> None:
+        super().__init__()
+        levels = 1 + len(list(takewhile(lambda level: f"convs.{2 * level}.conv.weight" in tensors, count())))
+        self.start = frozen(tensors.take("input.input"))
+        has_noise = bool(tensors.count(r"noises\..*"))
+        self.layers = nn.ModuleList(Layer(tensors, number, clamp, has_noise) for number in range(2 * levels - 1))
+        self.to_images = nn.ModuleList(ToImage(tensors, level, clamp) for level in range(levels))
+
+    def forward(self, ws: Tensor) -> Tensor:
+        x, image = self.start, None
+        for number, layer in enumerate(self.layers):
+            x = layer(x, ws[:, number])
+            if number % 2 == 0:
+                image = self.to_images[number // 2](x, ws[:, number + 1], image)
+        assert image is not None
+        return image

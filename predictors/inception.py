@@ -1,0 +1,44 @@
+"""`inception`: the features of the TensorFlow Inception of 2015, on which published FID values rest."""
+
+import io
+
+import torch
+from torch import Tensor, nn
+
+from bench.checkpoints import load, reading_as
+from bench.downloads import WebFile
+from bench.weights import fingerprint
+
+from .backbones import as_rgb
+
+WEIGHTS = WebFile(
+    "weights-inception-2015-12-05-6726825d.pth",
+    "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
+    "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/weights-inception-2015-12-05-6726825d.pth",
+    other_names=("pt_inception-2015-12-05-6726825d.pth",),
+    without="Without Inception, give --features dinov2-small, or leave fid out of --tests.",
+)
+
+
+class Inception(nn.Module):
+    """The 2,048 pooled features of the 2015 Inception, for FID proper."""
+
+    weight_files = (WEIGHTS,)
+    resize_description = "rounded to 8 bits, then TensorFlow 1's bilinear resize to 299 px"
+    distance_name = "FID"
+
+    def __init__(self) -> None:
+        from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+
+        super().__init__()
+        path = WEIGHTS.fetch()
+        with reading_as("the 2015 Inception", path):
+            # torch-fidelity unpickles its file without limits, so it gets a copy of the tensors alone.
+            torch.save({key: torch.as_tensor(value) for key, value in load(path).items()}, copy := io.BytesIO())
+            copy.seek(0)
+            self.network = FeatureExtractorInceptionV3("inception", ["2048"], feature_extractor_weights_path=copy)
+        self.fingerprint = fingerprint(WEIGHTS)
+
+    def embed(self, images: Tensor) -> Tensor:
+        (features,) = self.network((as_rgb(images) * 127.5 + 128).clamp(0, 255).byte())
+        return features.where(images.flatten(1).isfinite().all(dim=1, keepdim=True), torch.nan)
