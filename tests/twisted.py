@@ -3,6 +3,8 @@
 The picture shows two factors, as the brightness of its left and right halves. They are (z0, z1) turned
 by an angle that z2 decides, and z2 is not shown. So a straight edit changes the picture in a way that
 depends on a hidden value, while the curves that change one factor each do not.
+
+The fixtures of stored editors were trained on `Twisted` and `Larger`, which must therefore not change.
 """
 
 import torch
