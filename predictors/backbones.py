@@ -1,10 +1,10 @@
 """The frozen networks from the model hub that the compact predictors and the extractor stand on."""
 
 import re
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-import timm
 import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError
@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from bench.errors import InputError, describe
+from bench.kernels import Dense, convolve
 from bench.weights import HubFile
 
 RESNET = HubFile(
@@ -57,20 +58,23 @@ def resize(images: Tensor, side: int) -> Tensor:
 
 def normalise(images: Tensor) -> Tensor:
     """From [-1, 1] to ImageNet's statistics."""
-    mean, deviation = (images.new_tensor(values)[:, None, None] for values in (MEAN, DEVIATION))
-    return (((images + 1) / 2 - mean) / deviation).contiguous(memory_format=torch.channels_last)
+    # With the numbers as Python's own, nothing is copied to the device.
+    channels = [
+        (x - (2 * mean - 1)) / (2 * spread) for x, mean, spread in zip(images.unbind(1), MEAN, DEVIATION, strict=True)
+    ]
+    return torch.stack(channels, dim=-1).permute(0, 3, 1, 2)
 
 
-def _load(network: nn.Module, file: HubFile, rename: Callable[[State], State] = dict) -> nn.Module:
+@contextmanager
+def _reading(file: HubFile) -> Iterator[State]:
     path = file.fetch()
     try:
-        network.load_state_dict(rename(load_file(path)))
+        yield load_file(path)
     except (SafetensorError, RuntimeError, KeyError) as error:
         raise InputError(
             f"{path} is not a whole copy of {file.repository} ({describe(error)[:200]}). "
             f"Copy it again from {file.source}, or delete it."
         ) from error
-    return network.eval().requires_grad_(False)
 
 
 def _as_timm(state: State) -> State:
@@ -87,24 +91,46 @@ def _as_timm(state: State) -> State:
     return renamed
 
 
-class _Pointwise(nn.Module):
-    """A linear layer run as a 1 x 1 convolution, for which torch's CPU kernels are up to twice as fast."""
+def dinov2(side: int) -> nn.Module:
+    """DINOv2 ViT-S/14, for one side that is a multiple of 14. It returns (B, 1 + patches, 384), class token first."""
+    import timm  # It takes a second or two.
 
-    def __init__(self, linear: nn.Linear) -> None:
+    with torch.device("meta"):
+        network: Any = timm.create_model("vit_small_patch14_dinov2", global_pool="")
+        for name, layer in list(network.named_modules()):
+            if isinstance(layer, nn.Linear):
+                network.set_submodule(name, Dense(layer.in_features, layer.out_features))
+    with _reading(DINOV2) as state:
+        network.load_state_dict(_as_timm(state), assign=True)
+    network.set_input_size((side, side))
+    return network.eval().requires_grad_(False)
+
+
+class _Folded(nn.Module):
+    """A convolution of ResNet with its batch norm folded in."""
+
+    def __init__(self, state: State, name: str, norm: str, stride: int = 1) -> None:
         super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
+        mean, variance, gain, shift = (
+            state[f"{norm}.{key}"] for key in ("running_mean", "running_var", "weight", "bias")
+        )
+        weight, bias = nn.utils.fuse_conv_bn_weights(state[f"{name}.weight"], None, mean, variance, 1e-5, gain, shift)
+        self.weight, self.bias, self.stride = weight.requires_grad_(False), bias.requires_grad_(False), stride
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        return F.conv2d(tokens[:, :, None].permute(0, 3, 1, 2), self.weight[:, :, None, None], self.bias)[..., 0].mT
+    def forward(self, x: Tensor, slope: float | None = None, residual: Tensor | None = None) -> Tensor:
+        return convolve(x, self.weight, self.bias, self.stride, slope, residual)
 
 
-def dinov2() -> nn.Module:
-    """DINOv2 ViT-S/14, for sides that are multiples of 14. It returns (B, 1 + patches, 384), class token first."""
-    network = timm.create_model("vit_small_patch14_dinov2", dynamic_img_size=True, global_pool="", weight_init="skip")
-    for name, layer in list(_load(network, DINOV2, _as_timm).named_modules()):
-        if isinstance(layer, nn.Linear):
-            network.set_submodule(name, _Pointwise(layer))
-    return network
+class _Block(nn.Module):
+    def __init__(self, state: State, name: str) -> None:
+        super().__init__()
+        halves = f"{name}.downsample.0.weight" in state
+        self.first = _Folded(state, f"{name}.conv1", f"{name}.bn1", 2 if halves else 1)
+        self.second = _Folded(state, f"{name}.conv2", f"{name}.bn2")
+        self.shortcut = _Folded(state, f"{name}.downsample.0", f"{name}.downsample.1", 2) if halves else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x, slope=0.0), residual=self.shortcut(x))
 
 
 class ResNetTrunk(nn.Module):
@@ -112,15 +138,11 @@ class ResNetTrunk(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        network = _load(timm.create_model("resnet18"), RESNET)
-        for (name, layer), (next_name, norm) in pairwise(list(network.named_modules())):
-            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                network.set_submodule(name, nn.utils.fuse_conv_bn_eval(layer, norm))
-                network.set_submodule(next_name, nn.Identity())
-        whole = dict(network.named_children())
-        self.early = nn.Sequential(*(whole[name] for name in ("conv1", "bn1", "act1", "maxpool", "layer1", "layer2")))
-        self.late = whole["layer3"]
+        with _reading(RESNET) as state:
+            self.stem = _Folded(state, "conv1", "bn1", stride=2)
+            blocks = [_Block(state, f"layer{stage}.{number}") for stage in (1, 2, 3) for number in (0, 1)]
+        self.early, self.late = nn.Sequential(*blocks[:4]), nn.Sequential(*blocks[4:])
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        early = self.early(normalise(images))
+        early = self.early(F.max_pool2d(self.stem(normalise(images), slope=0.0), 3, stride=2, padding=1))
         return early, self.late(early)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from bench.kernels import Convolution
 from bench.weights import fingerprint
 
 from .backbones import RESNET, ResNetTrunk, resize
@@ -40,9 +41,9 @@ class AttributeHead(nn.Module):
         self.centre = nn.Buffer(torch.zeros(384, 1, 1))
         self.spread = nn.Buffer(torch.ones(384, 1, 1))
         self.layers = nn.Sequential(
-            nn.Conv2d(384, 96, 1),
+            Convolution(384, 96, 1),
             nn.SiLU(),
-            nn.Conv2d(96, 48, 3, padding=1),
+            Convolution(96, 48, 3),
             nn.SiLU(),
             nn.Flatten(),
             nn.Dropout(0.1),
@@ -77,6 +78,7 @@ class Compact(nn.Module):
 
     default_attributes = ("age", "gender", "skin_tone", "bangs", "pitch", "yaw")
     weight_files = (RESNET,)
+    input_size = SIDE
 
     def __init__(self) -> None:
         super().__init__()
@@ -87,9 +89,16 @@ class Compact(nn.Module):
         self.fingerprint = fingerprint(RESNET, ATTRIBUTES_FILE, IDENTITY_FILE)
         self.eval().requires_grad_(False)
 
-    def score(self, images: Tensor) -> dict[str, Tensor]:
-        scores, presence = self.attributes(self.features(images))
+    def _scores(self, features: Tensor) -> dict[str, Tensor]:
+        scores, presence = self.attributes(features)
         return dict(zip(STEPS, torch.where(presence[:, None] > 0, scores, torch.nan).unbind(1), strict=True))
+
+    def score(self, images: Tensor) -> dict[str, Tensor]:
+        return self._scores(self.features(images))
+
+    def score_and_embed(self, images: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        features = self.features(images)
+        return self._scores(features), self.identity(features)
 
     def embed(self, images: Tensor) -> Tensor:
         """An image without a face is embedded too: an edit that destroys the face has lost the identity."""

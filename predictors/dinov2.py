@@ -13,13 +13,14 @@ class Dinov2(nn.Module):
     """The class token of DINOv2 ViT-S/14 at 112 px."""
 
     weight_files = (DINOV2,)
+    input_size = 128
     resize_description = "box average to 128 px, then antialiased bicubic to 112 px"
 
     def __init__(self) -> None:
         super().__init__()
-        self.network = dinov2()
+        self.network = dinov2(SIDE)
         self.fingerprint = fingerprint(DINOV2)
 
     def embed(self, images: Tensor) -> Tensor:
         # Going through the draft's size first treats draft and mobile images alike.
-        return self.network(normalise(resize(resize(images, 128), SIDE)))[:, 0]
+        return self.network(normalise(resize(resize(images, self.input_size), SIDE)))[:, 0]

@@ -1,5 +1,6 @@
 """What the built-in generators share: where their latents come from, and in which space they are edited."""
 
+from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError, unknown
+from ..errors import InputError
 from ..weights import WeightFile, fingerprint
-
-
-def frozen(value: Tensor) -> nn.Parameter:
-    return nn.Parameter(value, requires_grad=False)
+from .layers import Affine
+from .mapping import Mapping
 
 
 class FromNoise(nn.Module):
@@ -56,34 +55,52 @@ class FromNoise(nn.Module):
 
 
 class Styled(FromNoise):
-    """A StyleGAN2. It is edited in W, or with `space="z"` before its mapping network."""
+    """A StyleGAN2. It is edited in W; with `space="z"` before its mapping network, and with `space=N` after N layers.
+
+    Attributes:
+        mapping: From z to the editing space. None if that is Z.
+        onwards: From the editing space to W.
+    """
 
     gan_type = "StyleGAN2"
     paper_recipe = "paper-stylegan2"
     official_search = (12, 0.7)
-    mapping: nn.Module
     num_layers: int
 
-    def __init__(self, space: str = "w", truncation: float | None = None, model: str | None = None) -> None:
+    def __init__(
+        self, layers: Sequence[Affine], space: str | int, truncation: float | None, model: str | None = None
+    ) -> None:
         super().__init__(truncation)
-        if str(space).lower() not in ("w", "z"):
-            raise unknown("space", str(space), ["w", "z"])
-        self.space = space.lower()
-        self.latent_space = model and f"{model} {space.upper()}"
+        depths = {"z": 0, **{str(depth): depth for depth in range(1, len(layers) + 1)}, "w": len(layers)}
+        if (depth := depths.get(str(space).lower())) is None:
+            raise InputError(f"Unknown space '{space}'. Give w, z, or a layer of the mapping from 1 to {len(layers)}.")
+        self.space = {0: "z", len(layers): "w"}.get(depth, f"layer {depth}")
+        self.latent_space = model and f"{model} {self.space.capitalize()}"
+        self.mapping = Mapping(layers[:depth]) if depth else None
+        self.onwards = Mapping(layers[depth:], from_z=not depth)
+        self.mapping_depth = depth
 
     def take_fingerprint(self, *files: WeightFile | Path, **options: Any) -> None:
-        super().take_fingerprint(*files, space="z" if self.space == "z" else None, **options)
+        super().take_fingerprint(*files, space=None if self.space == "w" else self.space, **options)
 
     def from_noise(self, z: Tensor) -> Tensor:
         z = super().from_noise(z)
-        return z if self.space == "z" else torch.cat([self.mapping(part) for part in z.split(4096)])
+        return z if self.mapping is None else torch.cat([self.mapping(part) for part in z.split(4096)])
 
     def per_layer(self, latents: Tensor) -> Tensor:
         """Give every layer its w: (B, dim) or (B, layers, dim) to (B, layers, dim)."""
         dim, layers = self.latent_dim, self.num_layers
         if latents.shape[1:] not in {(dim,), (layers, dim)}:
             raise InputError(f"Latents must have shape (B, {dim}) or (B, {layers}, {dim}), not {tuple(latents.shape)}.")
-        ws = latents.to(next(self.parameters()))
-        if self.space == "z":
-            ws = self.mapping(ws.flatten(0, -2)).reshape(ws.shape)
+        ws = self.onwards(latents.to(next(self.parameters())).flatten(0, -2)).reshape(latents.shape)
         return ws if ws.ndim == 3 else ws[:, None].expand(-1, layers, -1)
+
+    def style_weights(self) -> list[Tensor]:
+        """For each layer, the matrix (rows, dim) that turns its w into styles."""
+        raise NotImplementedError
+
+    def input_weights(self) -> list[Tensor]:
+        """For each layer, the matrix through which a latent first passes."""
+        if self.space == "w":
+            return self.style_weights()
+        return [next(self.onwards.parameters())] * self.num_layers

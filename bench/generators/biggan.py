@@ -1,13 +1,15 @@
 """BigGAN (Brock et al., 2019), from the checkpoints of its PyTorch version, for one class."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..checkpoints import State, Tensors
 from ..errors import InputError
-from .base import FromNoise, frozen
-from .layers import Affine, StoredNorm, doubled
+from .base import FromNoise
+from .layers import Affine, StoredNorm, doubled, frozen
 
 PAPER_CLASS = 239
 
@@ -83,6 +85,13 @@ class BigGAN(FromNoise):
         self.norm = StoredNorm(*_statistics(tensors, "output_layer.0"), *affine)
         self.output = _spectral(tensors, "output_layer.2")
         tensors.finish(r".*\.sv0")
+
+    def input_weights(self) -> list[Tensor]:
+        """The first chunk of z feeds the dense layer, and each later one the gains and shifts of a block."""
+        blocks: Any = self.blocks
+        norms = [(block.norm, block.second_norm) for block in blocks]
+        later = [torch.cat([part.weight for norm in pair for part in (norm.gain, norm.shift)]) for pair in norms]
+        return [torch.block_diag(self.start.weight, *(weight[:, len(self.embedding) :] for weight in later))]
 
     def render(self, latents: Tensor) -> Tensor:
         first, *chunks = self.checked(latents).chunk(len(self.blocks) + 1, dim=1)

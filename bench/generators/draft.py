@@ -7,8 +7,10 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from ..kernels import Convolution
+from .mapping import SLOPE
 from .mobile import WEIGHTS, FaceGenerator
-from .mobile_network import SLOPE, SeparableLayer, inverse_haar
+from .mobile_network import SeparableLayer, inverse_haar
 
 HEAD_FILE = Path(__file__).with_name("draft_head.safetensors")
 EXACT_BLOCKS = 3
@@ -20,7 +22,7 @@ class Modulated(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__()
-        self.convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
+        self.convolution = Convolution(inputs, outputs, kernel)
         self.modulation = nn.Linear(256, 2 * outputs)
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
@@ -35,13 +37,13 @@ class Head(nn.Module):
         super().__init__()
         self.style = nn.Linear(512 * len(FINE_LAYERS), 256)
         self.colours = Modulated(67, 96, 1)
-        self.tint = nn.Conv2d(96, 48, 1)
+        self.tint = Convolution(96, 48, 1)
         self.first = Modulated(128, 128, 1)
         self.narrow = Modulated(128, 48, 1)
         self.noise = nn.Parameter(torch.zeros(1, 64, 64))
         self.residual = Modulated(48, 48, 3)
         self.last = Modulated(48, 48, 1)
-        self.to_pixels = nn.Conv2d(48, 12, 3, padding=1)
+        self.to_pixels = Convolution(48, 12, 3)
 
     def forward(self, detail: Tensor, sketch: Tensor, fine: Tensor) -> Tensor:
         style = F.silu(self.style(fine))
@@ -53,13 +55,13 @@ class Head(nn.Module):
 
 def _on_flat_colour(layer: SeparableLayer, x: Tensor, w: Tensor) -> Tensor:
     """What the layer does, noise apart, where neighbouring pixels are equal."""
-    return layer.mix(x * (layer.depthwise.sum(dim=(1, 2, 3))[:, None, None] * layer.style(w)))
+    return layer.mix(x * (layer.depthwise.sum(dim=(1, 2, 3))[:, None, None] * layer.style(w)).to(x.dtype))
 
 
 class Draft(FaceGenerator):
     """The faces of stylegan2-mobile at 128 px, fast enough for a laptop."""
 
-    def __init__(self, head: Head | None = None, *, space: str = "w", truncation: float | None = None) -> None:
+    def __init__(self, head: Head | None = None, *, space: str | int = "w", truncation: float | None = None) -> None:
         super().__init__(space, truncation)
         if head is None:
             head = Head().requires_grad_(False)

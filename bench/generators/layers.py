@@ -4,7 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .base import frozen
+from ..kernels import dense
+
+
+def frozen(value: Tensor) -> nn.Parameter:
+    return nn.Parameter(value, requires_grad=False)
 
 
 def pixel_norm(x: Tensor) -> Tensor:
@@ -25,7 +29,7 @@ class Affine(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.weight.ndim == 2:
-            return F.linear(x, self.weight, self.bias)
+            return dense(x, self.weight, self.bias)
         return F.conv2d(x, self.weight, self.bias, padding=self.padding)
 
 

@@ -6,9 +6,10 @@ from torch import Tensor
 from ..errors import InputError, describe
 from ..weights import WeightFile, WheelFile
 from .base import Styled
-from .mobile_network import NUM_LAYERS, Constants, Mapping, Synthesis
+from .mobile_network import NUM_LAYERS, Constants, Synthesis, mapping_layers
 from .openvino_ir import read_constants
 
+SIDE = 1024
 WEIGHTS = tuple(
     WheelFile(
         name,
@@ -46,10 +47,16 @@ class FaceGenerator(Styled):
     default_features = "dinov2-small"
     weight_files = WEIGHTS
 
-    def __init__(self, space: str, truncation: float | None) -> None:
-        super().__init__(space, truncation, "StyleGAN2-FFHQ")
-        self.mapping = Mapping(read_graph(*WEIGHTS[:2]))
+    def __init__(self, space: str | int, truncation: float | None) -> None:
+        super().__init__(mapping_layers(read_graph(*WEIGHTS[:2])), space, truncation, "StyleGAN2-FFHQ")
         self.synthesis = Synthesis(read_graph(*WEIGHTS[2:]))
+
+    def style_weights(self) -> list[Tensor]:
+        layers = [[self.synthesis.stem]]
+        for block in self.synthesis.blocks:
+            layers += [[block, block.first], [block.second]]
+        weights = [torch.cat([part.style.weight for part in parts]) for parts in layers]
+        return weights + [self.synthesis.to_image.style.weight] * (NUM_LAYERS - len(weights))
 
 
 class Mobile(FaceGenerator):
@@ -57,12 +64,16 @@ class Mobile(FaceGenerator):
 
     batch_size = 4
 
-    def __init__(self, *, space: str = "w", truncation: float | None = None) -> None:
+    def __init__(self, *, space: str | int = "w", truncation: float | None = None) -> None:
         super().__init__(space, truncation)
         self.take_fingerprint(*WEIGHTS)
 
     def render(self, latents: Tensor) -> Tensor:
-        ws = self.per_layer(latents)
+        return self.render_for(latents, SIDE)
+
+    def render_for(self, latents: Tensor, side: int) -> Tensor:
+        """Make the images averaged down to `side`, if that divides their own."""
+        ws, shrink = self.per_layer(latents), 1 if SIDE % side else SIDE // side
         # The last block needs 270 MB an image, and a CPU gains nothing from holding several.
         parts = ws.split(1) if ws.is_cpu else [ws]
-        return torch.cat([self.synthesis(part) for part in parts]).contiguous()
+        return torch.cat([self.synthesis(part, shrink) for part in parts]).contiguous()

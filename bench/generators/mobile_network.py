@@ -4,7 +4,6 @@ The published network takes one w. To accept the teacher's 18, each convolution 
 the StyleGAN2 convolution at the same feature resolution, and the RGB layer the mean of the last three.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,12 +11,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .base import frozen
-from .layers import pixel_norm
+from ..kernels import convolve
+from .layers import Affine, frozen
+from .mapping import SLOPE
 
 NUM_LAYERS = 18
 NUM_BLOCKS = 7
-SLOPE = 0.2
 
 Constants = Sequence[tuple[str, Tensor]]
 
@@ -28,42 +27,37 @@ def following(constants: Constants, name: str, count: int) -> list[Tensor]:
     return [value for _, value in constants[start : start + count]]
 
 
+def by_band(channels: Tensor) -> Tensor:
+    """Reorder published wavelet channels, C low bands and then 3 high ones each, to 4 runs of C."""
+    low, high = channels.tensor_split([len(channels) // 4])
+    return torch.cat([low, high[0::3], high[1::3], high[2::3]])
+
+
 def inverse_haar(bands: Tensor, style: Tensor | float = 1.0) -> Tensor:
-    """Turn (B, 4C, H, W) wavelet bands, times `style`, into (B, C, 2H, 2W). C low bands, then 3 high ones each."""
-    batch, channels, height, width = bands.shape
-    bands = (bands * (style / 2)).permute(0, 2, 3, 1)[:, :, None, :, None]  # (B, H, 1, W, 1, 4C)
-    low, high = bands[..., : channels // 4], bands[..., channels // 4 :]
-    vertical, horizontal, diagonal = high.unflatten(-1, (-1, 3)).unbind(-1)
+    """Turn (B, 4C, H, W) wavelet bands in the order of `by_band`, times `style`, into (B, C, 2H, 2W)."""
+    batch, _, height, width = bands.shape
+    half = style.to(bands.dtype) / 2 if isinstance(style, Tensor) else style / 2
+    low, vertical, horizontal, diagonal = (bands * half).permute(0, 2, 3, 1)[:, :, None, :, None].chunk(4, dim=-1)
     signs = torch.arange(1, -2, -2, dtype=bands.dtype, device=bands.device)
-    by_row, by_column = signs[:, None, None, None], signs[:, None]
+    by_row, by_column = signs[:, None, None, None], signs[:, None]  # Of (B, H, 2, W, 2, C).
     pixels = low.addcmul(vertical, by_row).addcmul(horizontal.addcmul(diagonal, by_row), by_column)
     return pixels.reshape(batch, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
 
 
-class Mapping(nn.Module):
-    """StyleGAN2's mapping from z to w, with its learning-rate scales folded in."""
-
-    def __init__(self, constants: Constants) -> None:
-        super().__init__()
-        self.weights = frozen(torch.stack([value for _, value in constants if value.shape == (512, 512)]))
-        self.biases = frozen(torch.stack([value for _, value in constants if value.shape == (512,)]))
-
-    def forward(self, z: Tensor) -> Tensor:
-        x = pixel_norm(z)
-        for weight, bias in zip(self.weights, self.biases, strict=True):
-            x = F.leaky_relu(F.linear(x, weight, bias), SLOPE) * math.sqrt(2)
-        return x
+def mapping_layers(constants: Constants) -> list[Affine]:
+    weights, biases = ([value for _, value in constants if value.shape == shape] for shape in [(512, 512), (512,)])
+    return [Affine(*pair) for pair in zip(weights, biases, strict=True)]
 
 
 class Style(nn.Module):
     """The factors (B, C, 1, 1) by which one w scales a layer's input channels."""
 
-    def __init__(self, constants: Constants, name: str, scaled: bool = True) -> None:
+    def __init__(self, constants: Constants, name: str, of_bands: bool = False) -> None:
         super().__init__()
         weight, bias, after = following(constants, f"{name}.modulation.weight", 3)
-        scale = after.item() if scaled else 1.0
-        self.weight = frozen(weight * scale)
-        self.bias = frozen(bias.flatten() * scale)
+        self.weight, self.bias = (
+            frozen(by_band(x) if of_bands else x * after.item()) for x in (weight, bias.flatten())
+        )
 
     def forward(self, w: Tensor) -> Tensor:
         return F.linear(w, self.weight, self.bias)[:, :, None, None]
@@ -76,28 +70,34 @@ class Stem(nn.Module):
         super().__init__()
         self.style = Style(constants, "m.conv1.conv")
         start, weight, noise, bias = following(constants, "m.input.input", 4)
-        self.start, self.weight, self.offset = frozen(start), frozen(weight), frozen(noise + bias)
+        self.start, self.weight = frozen(start), frozen(by_band(weight))
+        self.offset = frozen(by_band((noise + bias)[0]))
 
     def forward(self, w: Tensor) -> Tensor:
-        return F.leaky_relu(F.conv2d(self.start * self.style(w), self.weight, padding=1) + self.offset, SLOPE)
+        return F.leaky_relu_(convolve(self.start * self.style(w), self.weight).add_(self.offset), SLOPE)
 
 
 class SeparableLayer(nn.Module):
     """Modulate, depthwise 3 x 3, pointwise (demodulation folded in), fixed noise, leaky ReLU."""
 
-    def __init__(self, constants: Constants, name: str) -> None:
+    def __init__(self, constants: Constants, name: str, makes_bands: bool = False) -> None:
         super().__init__()
         self.style = Style(constants, f"{name}.conv")
         depthwise, pointwise, noise, bias = following(constants, f"{name}.conv.weight_dw", 4)
-        self.depthwise, self.pointwise = frozen(depthwise.squeeze(1)), frozen(pointwise)
-        self.noise, self.bias = frozen(noise), frozen(bias.flatten())
+        self.depthwise, self.noise = frozen(depthwise.squeeze(1)), frozen(noise)
+        self.pointwise, self.bias = (frozen(by_band(x) if makes_bands else x) for x in (pointwise, bias.flatten()))
 
     def spread(self, x: Tensor, w: Tensor) -> Tensor:
-        return F.conv2d(x, self.depthwise, padding=1, groups=x.shape[1]).mul_(self.style(w))
+        if len(x) == 1:  # Its style can scale the kernel, which saves a pass over the image.
+            return convolve(x, self.depthwise * self.style(w)[0, :, None])
+        x = convolve(x, self.depthwise)
+        return x.mul_(self.style(w).to(x.dtype))
 
     def mix(self, x: Tensor, noise: bool = False) -> Tensor:
-        x = F.conv2d(x, self.pointwise, self.bias)
-        return F.leaky_relu_(x.add_(self.noise) if noise else x, SLOPE)
+        if not noise:
+            return convolve(x, self.pointwise, self.bias, slope=SLOPE)
+        x = convolve(x, self.pointwise, self.bias)
+        return F.leaky_relu_(x.add_(self.noise.to(x.dtype)), SLOPE)
 
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
         return self.mix(self.spread(x, w), noise=True)
@@ -109,9 +109,9 @@ class Block(nn.Module):
     def __init__(self, constants: Constants, number: int) -> None:
         super().__init__()
         self.layer = 2 * number + 1
-        self.style = Style(constants, f"m.layers.{number}.up", scaled=False)
+        self.style = Style(constants, f"m.layers.{number}.up", of_bands=True)
         self.first = SeparableLayer(constants, f"m.layers.{number}.conv1")
-        self.second = SeparableLayer(constants, f"m.layers.{number}.conv2")
+        self.second = SeparableLayer(constants, f"m.layers.{number}.conv2", makes_bands=number < NUM_BLOCKS - 1)
 
     def forward(self, x: Tensor, ws: Tensor) -> Tensor:
         x = inverse_haar(x, self.style(ws[:, self.layer]))
@@ -126,16 +126,19 @@ class ToImage(nn.Module):
         name = f"m.layers.{NUM_BLOCKS - 1}.to_img.conv"
         self.style = Style(constants, name)
         weight, bias = following(constants, f"{name}.weight", 2)
-        self.weight, self.bias = frozen(weight), frozen(bias.flatten())
+        self.weight, self.bias = frozen(by_band(weight)), frozen(by_band(bias.flatten()))
 
     def modulate(self, x: Tensor, ws: Tensor) -> Tensor:
         return x * self.style(ws[:, 2 * NUM_BLOCKS + 1 :].mean(dim=1))
 
     def bands(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, self.weight, self.bias)
+        return convolve(x, self.weight, self.bias)
 
-    def forward(self, x: Tensor, ws: Tensor) -> Tensor:
-        return inverse_haar(self.bands(self.modulate(x, ws)))
+    def forward(self, x: Tensor, ws: Tensor, shrink: int = 1) -> Tensor:
+        """This layer is linear, and a 2 x 2 mean is half the low band. So an image can be averaged down before it."""
+        if shrink == 1:
+            return inverse_haar(self.bands(self.modulate(x, ws)))
+        return self.bands(self.modulate(F.avg_pool2d(x, shrink // 2), ws))[:, :3] / 2
 
 
 class Synthesis(nn.Module):
@@ -154,5 +157,5 @@ class Synthesis(nn.Module):
             x = block(x, ws)
         return x
 
-    def forward(self, ws: Tensor) -> Tensor:
-        return self.to_image(self.features(ws, NUM_BLOCKS), ws)
+    def forward(self, ws: Tensor, shrink: int = 1) -> Tensor:
+        return self.to_image(self.features(ws, NUM_BLOCKS), ws, shrink)

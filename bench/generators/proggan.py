@@ -32,6 +32,9 @@ class ProgGAN(FromNoise):
         self.output = _convolution(tensors, "output")
         tensors.finish()
 
+    def input_weights(self) -> list[Tensor]:
+        return [next(self.blocks.parameters()).movedim(1, -1).flatten(0, -2)]
+
     def render(self, latents: Tensor) -> Tensor:
         x = self.checked(latents)[:, :, None, None]
         for number, block in enumerate(self.blocks):

@@ -52,6 +52,9 @@ class SNGAN(FromNoise):
         self.norm, self.output = _norm(tensors, f"model.{end}"), _affine(tensors, f"model.{end + 2}")
         tensors.finish(UNUSED)
 
+    def input_weights(self) -> list[Tensor]:
+        return [self.start.weight]
+
     def render(self, latents: Tensor) -> Tensor:
         x = self.blocks(self.start(self.checked(latents)).unflatten(1, (-1, 4, 4)))
         return self.output(self.norm(x).relu()).tanh()

@@ -1,24 +1,30 @@
 """StyleGAN2 from any of its checkpoints."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from ..checkpoints import Tensors
 from .base import Styled
 from .stylegan2_formats import Checkpoint
-from .stylegan2_network import Mapping, Synthesis
+from .stylegan2_network import Synthesis, mapping_layers
 
 
 class StyleGAN2(Styled):
     """The depth, widths and resolution are those of the checkpoint's tensors."""
 
     def __init__(
-        self, checkpoint: Checkpoint, model: str | None = None, *, space: str = "w", truncation: float | None = None
+        self,
+        checkpoint: Checkpoint,
+        model: str | None = None,
+        *,
+        space: str | int = "w",
+        truncation: float | None = None,
     ) -> None:
-        super().__init__(space, truncation, model)
         tensors = Tensors(checkpoint.state)
+        super().__init__(mapping_layers(tensors, checkpoint.mapping_rate), space, truncation, model)
         self.latent_dim = checkpoint.state["conv1.conv.modulation.weight"].shape[1]
-        self.mapping = Mapping(tensors, checkpoint.mapping_rate)
         self.synthesis = Synthesis(tensors, checkpoint.clamp)
         tensors.finish()
         if (inputs := checkpoint.state["style.1.weight"].shape[1]) != self.latent_dim:
@@ -26,6 +32,11 @@ class StyleGAN2(Styled):
         self.num_layers = len(self.synthesis.layers) + 1
         self.resolution = 2 ** (self.num_layers // 2 + 1)
         self.batch_size = 4 if self.resolution > 256 else 16
+
+    def style_weights(self) -> list[Tensor]:
+        """The last w feeds only the last RGB layer."""
+        parts: list[Any] = [*self.synthesis.layers, self.synthesis.to_images[-1]]
+        return [part.style.weight for part in parts]
 
     def render(self, latents: Tensor) -> Tensor:
         ws = self.per_layer(latents)

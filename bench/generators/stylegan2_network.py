@@ -8,10 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..checkpoints import Tensors
-from .base import frozen
-from .layers import Affine, pixel_norm
-
-SLOPE, GAIN = 0.2, math.sqrt(2)
+from .layers import Affine, frozen
+from .mapping import GAIN, SLOPE
 
 
 def _dense(tensors: Tensors, name: str, rate: float = 1.0) -> Affine:
@@ -24,17 +22,9 @@ def _filter(tensors: Tensors, key: str, channels: int) -> nn.Parameter:
     return frozen(tensors.take(key).repeat(channels, 1, 1, 1))
 
 
-class Mapping(nn.Module):
-    def __init__(self, tensors: Tensors, rate: float) -> None:
-        super().__init__()
-        depth = max(tensors.count(r"style\.\d+\.weight"), 1)
-        self.layers = nn.ModuleList(_dense(tensors, f"style.{number + 1}", rate) for number in range(depth))
-
-    def forward(self, z: Tensor) -> Tensor:
-        x = pixel_norm(z)
-        for layer in self.layers:
-            x = F.leaky_relu(layer(x), SLOPE) * GAIN
-        return x
+def mapping_layers(tensors: Tensors, rate: float) -> list[Affine]:
+    depth = max(tensors.count(r"style\.\d+\.weight"), 1)
+    return [_dense(tensors, f"style.{number + 1}", rate) for number in range(depth)]
 
 
 class Modulated(nn.Module):

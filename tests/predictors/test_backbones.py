@@ -14,7 +14,7 @@ def test_dinov2_matches_its_implementation_in_transformers():
     images = torch.randn(1, 3, 518, 518, generator=torch.Generator().manual_seed(0))  # Its own size: no resampling.
     with torch.no_grad():
         expected = Dinov2Model.from_pretrained(DINOV2.repository)(images).last_hidden_state
-    torch.testing.assert_close(dinov2()(images), expected, atol=5e-3, rtol=0)
+    torch.testing.assert_close(dinov2(518)(images), expected, atol=5e-3, rtol=0)
 
 
 def test_the_resnet_trunk_matches_timm():
