@@ -50,6 +50,11 @@ def load(path: Path) -> Any:
                 f"{path} holds Python objects ({named[1]}) that only running its code could load. "
                 "Save its tensors alone, with torch.save."
             ) from error
+        if "Unsupported operand" in str(error) and _is_torch_file(path):
+            raise InputError(
+                f"{path} was saved with a pickle_protocol that torch cannot read safely. "
+                "Save it again with torch.save's default."
+            ) from error
         raise InputError(
             f"Cannot read {path}: it is truncated or damaged, or is a web page in place of the file "
             f"({describe(error).partition('. ')[0]}). Copy or download it again."

@@ -110,6 +110,8 @@ def kernel_distance(features: NDArray[np.floating], reference: NDArray[np.floati
         return (within.sum(axis=1) - within.diagonal()) / (len(own) - 1) - kernel(own, other).mean(axis=1)
 
     count = min(ceil(max(len(a), len(b)) / KID_BLOCK), min(len(a), len(b)) // 2)
+    if count > 1:  # Blocks of a sorted set would each hold one kind of image.
+        a, b = (np.random.default_rng(seed).permutation(rows) for rows in (a, b))
     blocks = list(zip(np.array_split(a, count), np.array_split(b, count), strict=True))
     first = np.concatenate([witness(x, y) for x, y in blocks])
     second = np.concatenate([witness(y, x) for x, y in blocks])

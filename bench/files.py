@@ -66,3 +66,15 @@ def sha256(path: Path) -> str:
     if status.st_size < LARGE_FILE:
         return _digest(path)
     return _remembered(path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def files_under(root: Path) -> Iterator[Path]:
+    """Yield the files at any depth and through links, visiting each folder once."""
+    seen = set()
+    for folder, below, names in os.walk(root, followlinks=True):
+        below.sort()
+        if os.path.realpath(folder) in seen:
+            below.clear()
+        else:
+            yield from (Path(folder, name) for name in names)
+        seen.add(os.path.realpath(folder))

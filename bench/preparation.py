@@ -3,11 +3,12 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from . import probes, reference, specs
@@ -113,7 +114,9 @@ def _build_readers(
 
 
 def _reference(path: Path, networks: Networks, extractor: dict[str, Any], images: Tensor, batch_size: int) -> Reference:
-    embed = partial(networks.read, "features")
+    def embed(pictures: Tensor) -> NDArray[np.floating]:
+        return networks.read("features", pictures.to(images.device))  # Where the generator leaves its own.
+
     if path.is_dir():
         return reference.from_images(path, embed, batch_size, images.shape[1])
     return reference.from_file(path, extractor, embed, embed(images[:1]).shape[1])

@@ -18,7 +18,7 @@ from torch import Tensor
 from . import checkpoints
 from .distances import Gaussian
 from .errors import InputError, describe
-from .files import sha256, whole_file
+from .files import files_under, sha256, whole_file
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")
 KEPT_FEATURES = 10_000
@@ -63,7 +63,7 @@ def from_images(folder: Path, embed: Embed, batch_size: int, channels: int = 3) 
     """Read every image under `folder`, apart from hidden ones. Memory does not grow with their number."""
     paths = [
         path
-        for path in sorted(folder.rglob("*"))
+        for path in sorted(files_under(folder))
         if path.suffix.lower() in IMAGE_SUFFIXES
         and path.is_file()
         and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
@@ -110,7 +110,7 @@ def _probe(embed: Embed, shape: Any) -> NDArray[np.floating]:
 def _other_extractor(path: Path, entries: Mapping[str, Any], extractor: Mapping[str, Any], embed: Embed) -> str | None:
     """Other tools' files do not name their extractor, but 2,048 features are those of Inception."""
     width = np.size(entries.get("mu", entries.get("mean")))
-    if "probe" in entries:
+    if "probe" in entries and entries["probe"].any():  # A face recogniser gives none for the fixed picture.
         stored, found = entries["probe"], _probe(embed, entries["image_shape"])
         same = stored.shape == found.shape and np.linalg.norm(stored - found) <= TOLERANCE * np.linalg.norm(stored)
         return None if same else f"'{entries['extractor']}', which gives other features"

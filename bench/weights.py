@@ -18,7 +18,7 @@ import platformdirs
 from filelock import FileLock
 
 from .errors import InputError, describe
-from .files import sha256, whole_file
+from .files import files_under, sha256, whole_file
 
 
 def cache_folder() -> Path:
@@ -32,14 +32,7 @@ def placed_files(name: str) -> Iterator[Path]:
         return
     if not Path(root).expanduser().is_dir():
         raise InputError(f"BENCH_WEIGHTS is '{root}', which is not a folder. Correct it or unset it.")
-    seen = set()
-    for folder, below, names in os.walk(Path(root).expanduser(), followlinks=True):
-        below.sort()
-        if os.path.realpath(folder) in seen:
-            below.clear()
-        elif name in names:
-            yield Path(folder, name)
-        seen.add(os.path.realpath(folder))
+    yield from (path for path in files_under(Path(root).expanduser()) if path.name == name)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ class Trainable(nn.Module):
     num_directions: int
     search_truncation: float | None = None
     """The bound on z in its training, which its search then keeps to."""
+    provenance: dict[str, Any] | None = None
 
     def layout(self) -> dict[str, Any]:
         """The arguments that build an editor of this shape."""

@@ -19,6 +19,7 @@ MAX_BYTES = 2**28
 SAVE_AGAIN = "Save the directions as one plain array, with numpy.save(path, array) or torch.save(tensor, path)."
 KNOWN_KEYS = ("lat_comp", "comp", "eigvec")
 """Of GANSpace, of e4e's copy of it, and of rosinality's closed-form factorisation."""
+EDITOR_KEYS = {"log_mat_half", "linear.weight", "SUPPORT_SETS"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _choose_key(path: Path, keys: list[str], key: str | None) -> str:
+    if key is None and EDITOR_KEYS & set(keys):
+        raise InputError(f"{path} holds the weights of a trained editor, not directions. Give its experiment folder.")
     if key is not None and key not in keys:
         raise unknown(f"key in {path}:", key, keys)
     if chosen := key or next((known for known in KNOWN_KEYS if known in keys), keys[0] if len(keys) == 1 else None):
@@ -97,7 +100,7 @@ def load(path: Path, key: str | None = None) -> Stored:
     key = _choose_key(path, list(entries), key)
     stored = Stored(_numbers(path, entries[key]), {"eigvec": "columns", "lat_comp": "rows", "comp": "rows"}.get(key))
     if key != "lat_comp":
-        return stored
+        return replace(stored, space="w" if key in KNOWN_KEYS else None)
     if stored.array.ndim > 3:  # ProgGAN's latents are maps of one pixel.
         stored = replace(stored, array=stored.array.squeeze())
     return _with_ganspace_facts(path, entries, stored)

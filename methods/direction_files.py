@@ -31,11 +31,11 @@ def _matrix(array: Tensor, layout: str | None, path: Path, width: int, layers: i
     shape = tuple(array.shape)
     if layout == "columns" or (layout is None and shape[0] == width != shape[1] and shape[1] < width):
         return array.T[:, None]
-    if layout is None and shape == (layers, width):
-        if not (array == array[0]).all():
-            choices = f"which could be {layers} directions or one for each of {layers} layers"
-            raise _ambiguous(path, shape, choices, ("rows", "layers"))
+    if layout is None and shape[0] > 1 and (array == array[0]).all():
         layout = "layers"
+    elif layout is None and shape == (layers, width):
+        choices = f"which could be {layers} directions or one for each of {layers} layers"
+        raise _ambiguous(path, shape, choices, ("rows", "layers"))
     elif layout is None and shape == (width, width) and not torch.allclose(array, array.T):
         raise _ambiguous(path, shape, "so its directions could be the rows or the columns", ("rows", "columns"))
     return array[None] if layout == "layers" else array[:, None]
@@ -88,7 +88,8 @@ def _only_in(chosen: range, directions: Tensor, path: Path, layers: int | None) 
 
 def _read_file(path: Path, generator: Generator, key: str | None, declared: dict[str, Any]) -> Tensor:
     stored, layers = replace(load(path, key), **declared), getattr(generator, "num_layers", None)
-    check_space(path, stored.space, generator)
+    by_layer = layers is not None and layers > 1 and stored.array.shape[-2:] == (layers, generator.latent_dim)
+    check_space(path, stored.space or ("w" if by_layer and stored.layout != "rows" else None), generator)
     directions = _arrange(stored, path, generator.latent_dim, layers)
     if stored.layers is not None:
         directions = _only_in(stored.layers, directions, path, layers)

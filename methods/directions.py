@@ -19,6 +19,12 @@ def unit_length(directions: Tensor) -> Tensor:
     return (layered / lengths[:, None, None]).reshape(directions.shape).float()
 
 
+def coordinates_along(directions: Tensor, latents: Tensor) -> Tensor:
+    """Express (B, D) latents in (K, D) or (K, L, D) directions by least squares. An edit then moves one column."""
+    dual = torch.linalg.pinv(directions.flatten(1).double(), rtol=1e-6).unflatten(0, (-1, latents.shape[1])).sum(dim=0)
+    return (latents.to(dual) @ dual).to(latents)
+
+
 class Directions(nn.Module):
     """Linear edits along directions of shape (K, D), or (K, layers, D) where layers differ.
 
@@ -35,6 +41,9 @@ class Directions(nn.Module):
         self.num_directions = len(directions)
         self.direction_names = list(names)
         self.fingerprint = fingerprint
+
+    def coordinates(self, latents: Tensor) -> Tensor:
+        return coordinates_along(self.directions, latents)
 
     def edit(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
         shifts = self.directions[index.to(self.directions.device)].to(latents)

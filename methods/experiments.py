@@ -10,6 +10,7 @@ import torch
 
 from bench import checkpoints
 from bench.errors import InputError, describe
+from bench.files import sha256
 from bench.generators.base import FromNoise
 
 from . import official
@@ -21,6 +22,8 @@ ARGUMENTS = "args.json"
 GAN_TYPES = {"SN_MNIST": "SNGAN_MNIST", "SN_Anime": "SNGAN_AnimeFaces"}
 LINEAR_TYPES = {"ortho": "orthogonal", "proj": "projective", "projective": "projective", "linear": "plain"}
 W_KEYS = ("shift_in_w_space", "stylegan2_w_space", "stylegan2_w_shift", "w_shift")
+STYLEGAN2_DATA = {"ffhq": 1024, "car": 512, "cat": 256, "church": 256, "horse": 256}
+"""NVIDIA's published networks, and their resolutions."""
 SOLVER_LATENTS = 32
 
 
@@ -74,16 +77,18 @@ def _check_model(experiment: Experiment, generator: Any) -> None:
         other = f"{trained_on}, and this generator is a {kind}"
     elif kind == "BigGAN" and classes and generator.target_class not in classes:
         other = f"BigGAN's class {classes[0]}, not {generator.target_class} (write --gan biggan:class={classes[0]})"
-    elif kind == "StyleGAN2" and model:
+    elif kind == "StyleGAN2":
         # WarpedGANSpace and DeCurvEd know only the faces; GANLatentDiscovery records the generator's file.
         file = "ffhq" if "num_support_sets" in experiment.arguments else str(experiment.first("gan_weights") or "")
-        data = next((name for name in ("FFHQ", "car") if name.lower() in Path(file).name.lower()), "")
-        side = experiment.first("stylegan2_resolution", "gan_resolution")
-        if "FFHQ" in model and side in (None, 1024) and data != "car":
+        words = re.findall("[a-z]+", Path(file).name.lower())
+        data = next((name for name in STYLEGAN2_DATA if name in words), None)
+        side = experiment.first("stylegan2_resolution", "gan_resolution", "resolution")
+        own_data = next((name for name in STYLEGAN2_DATA if f"-{name} " in model.lower()), None)
+        own_side = STYLEGAN2_DATA[own_data] if own_data else getattr(generator, "resolution", None)
+        if all(None in pair or pair[0] == pair[1] for pair in [(data, own_data), (side, own_side)]):
             return
-        if "car" in model and (side == 512 or data == "car"):
-            return
-        other = " ".join(filter(None, ["the StyleGAN2", data, side and f"of {side} px"])) + f", not on {model}"
+        other = " ".join(filter(None, ["the StyleGAN2", data, side and f"of {side} px"]))
+        other += f", not on {model or f'one of {own_side} px'}"
     else:
         return
     raise InputError(
@@ -146,7 +151,7 @@ def load(experiment: Experiment, generator: Any, space: str | None = None) -> Tr
     if isinstance(editor, Curvilinear):
         with torch.no_grad():
             editor.choose_solver_steps(generator.sample(SOLVER_LATENTS, 0))
-    editor.search_truncation = truncation
+    editor.search_truncation, editor.provenance = truncation, {"weights": path.name, "sha256": sha256(path)}
     return editor
 
 

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .base import Trainable
+from .directions import coordinates_along
 from .warped import STEP
 
 TYPES = ("orthogonal", "projective", "plain")
@@ -30,6 +31,9 @@ class Linear(Trainable):
 
     def layout(self) -> dict[str, Any]:
         return {"dim": self.directions.shape[1], "num_directions": self.num_directions, "linear_type": self.linear_type}
+
+    def coordinates(self, z: Tensor) -> Tensor:
+        return coordinates_along(self.directions, z)
 
     def forward(self, z: Tensor, index: Tensor, amount: Tensor) -> Tensor:
         shift = amount[:, None] * self.directions[index]

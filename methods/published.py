@@ -6,6 +6,7 @@ from typing import Any
 
 from bench.downloads import WebFile
 from bench.errors import InputError, NotTrainedError
+from bench.generators.base import FromNoise
 
 from .base import Trainable
 from .experiments import ARGUMENTS, Experiment, load
@@ -47,7 +48,13 @@ def _describes(method: str, gan_type: str, path: Path) -> bool:
         experiment = Experiment.open(path.parent)
     except InputError:
         return False
-    return (experiment.method, experiment.gan_type) == (method, gan_type) and experiment.weights is not None
+    if (experiment.method, experiment.gan_type) != (method, gan_type) or experiment.weights is None:
+        return False
+    if method == "linear":  # DeCurvEd's code trains linear editors too, and its authors published none.
+        return "num_support_sets" not in experiment.arguments
+    name = WARPED[gan_type][0].partition("/")[2]
+    sizes = "-K{}-D{}-".format(experiment.first("num_support_sets"), experiment.first("num_support_dipoles"))
+    return experiment.weights.name == "support_sets.pt" and (name in path.parts or sizes in name)
 
 
 def archive(method: str, gan_type: str) -> WebFile:
@@ -70,7 +77,10 @@ class Published:
     def weight_files_for(self, generator: Any) -> tuple[WebFile, ...]:
         """`generator` may also be its factory."""
         gan_type, model = getattr(generator, "gan_type", None), getattr(generator, "latent_space", None)
-        return (archive(self.method, gan_type),) if gan_type in LINEAR and "car" not in (model or "") else ()
+        unknown_checkpoint = isinstance(generator, FromNoise) and not model
+        if gan_type not in LINEAR or "car" in (model or "") or unknown_checkpoint:
+            return ()
+        return (archive(self.method, str(gan_type)),)
 
     def __call__(self, generator: Any) -> Trainable:
         if not (files := self.weight_files_for(generator)):

@@ -13,11 +13,11 @@ def check_space(path: Path, space: str | None, generator: Any) -> None:
     if (space := str(space).lower()) not in ("w", "z"):
         raise unknown("space", space, ["w", "z"])
     theirs = str(getattr(generator, "space", None)).lower()
-    if theirs in ("w", "z") and theirs != space:
-        remedy = (
-            f"Add :space={space} to --gan" if hasattr(generator, "mapping") else "Use the generator it was made for"
-        )
+    if (theirs in ("w", "z") or theirs.startswith("layer ")) and theirs != space:
+        is_styled = getattr(generator, "gan_type", None) == "StyleGAN2"
+        remedy = f"Add :space={space} to --gan" if is_styled else "Use the generator it was made for"
+        own = f"; or, if it does belong to {theirs.upper()}, add :space={theirs} to its own spec" * (len(theirs) == 1)
         raise InputError(
-            f"{path} edits latents of {space.upper()}, and the generator is being edited in {theirs.upper()}. "
-            f"{remedy}; or, if it does belong to {theirs.upper()}, add :space={theirs} to its own spec."
+            f"{path} edits latents of {space.upper()}, and the generator is being edited in {theirs.capitalize()}. "
+            f"{remedy}{own}."
         )

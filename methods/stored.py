@@ -20,7 +20,7 @@ from .subspace import InSubspace
 from .warped import Warped
 
 FORMAT_VERSION = 1
-RECORD, WEIGHTS, CHECKPOINT = "editor.json", "editor.safetensors", "checkpoint.pt"
+RECORD, WEIGHTS, CHECKPOINT, LOG = "editor.json", "editor.safetensors", "checkpoint.pt", "log.csv"
 EDITORS: dict[str, type[Trainable]] = {"curvilinear": Curvilinear, "warped": Warped, "linear": Linear}
 
 
@@ -80,12 +80,23 @@ def load(folder: Path, generator: Generator, name: str | None = None) -> Trainab
     return assemble(record["method"], record["layout"], part("editor."))
 
 
+def _refuse_if_overtaken(folder: Path) -> None:
+    steps, logged = read_record(folder)["recipe"]["steps"], len((folder / LOG).read_bytes().split()) - 1
+    if logged > steps:
+        raise InputError(
+            f"The training in {folder} has gone on to step {logged} and not finished, and its editor is still that of "
+            f"step {steps}. Repeat its `bench train` command, or give {folder / RECORD} for the earlier editor."
+        )
+
+
 def read(path: Path, generator: Generator) -> Trainable | None:
     """Read the output of `bench train`, given as its folder or as one of the editor's two files."""
     folder = path.parent if path.name in {RECORD, WEIGHTS} else path
     if (folder / RECORD).exists():
+        if path == folder and (folder / CHECKPOINT).exists() and (folder / LOG).exists():
+            _refuse_if_overtaken(folder)
         return load(folder, generator)
-    if (folder / CHECKPOINT).exists() and (folder / "log.csv").exists():
+    if (folder / CHECKPOINT).exists() and (folder / LOG).exists():
         raise InputError(
             f"The training in {folder} has not finished, so it holds no editor yet. Repeat its `bench train` command; "
             "to stop where it is, give --steps the last step in log.csv."

@@ -1,5 +1,6 @@
 """Let an editor work on the latents' principal components."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
@@ -24,9 +25,20 @@ class InSubspace(Trainable):
     def project(self, z: Tensor) -> Tensor:
         return (z - self.mean) @ self.axes.T
 
+    @property
+    def coordinates(self) -> Callable[[Tensor], Tensor]:
+        """Absent if the inner editor has none."""
+        inner: Any = self.inner.coordinates
+        return lambda z: inner(self.project(z))
+
     def forward(self, z: Tensor, index: Tensor, amount: Tensor) -> Tensor:
         u = self.project(z)
         return z + (self.inner(u, index, amount) - u) @ self.axes
+
+    def edit_officially(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        u = self.project(latents.to(self.axes))
+        edit = getattr(self.inner, "edit_officially", self.inner.edit)
+        return latents + ((edit(u, index, amount) - u) @ self.axes).to(latents)
 
     def edit_with_penalty(self, z: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
         u = self.project(z)

@@ -25,7 +25,7 @@ from .. import stored
 from ..curvilinear import Curvilinear
 from ..subspace import InSubspace
 from .batches import draw_block
-from .folder import read_checkpoint
+from .folder import read_checkpoint, stored_recipe
 from .learner import Learner
 from .loop import Loop
 from .objective import Objective, shrink
@@ -93,10 +93,13 @@ def train(options: TrainOptions) -> None:
     device = find_device(options.device)
     gan = specs.find("generator", options.gan).build(device=device)
     generator, (about_generator, images) = gan.object, _examine(gan, device)
-    recipe = choose_recipe(options, generator, on_cpu=device.type == "cpu")
+    recipe = choose_recipe(
+        options, generator, stored_recipe(options.folder) or ("small" if device.type == "cpu" else "paper")
+    )
     record = {"method": options.method, "generator": about_generator, "recipe": asdict(recipe)}
     has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    precision = options.precision or ("bfloat16" if has_bfloat16 else "float32")
+    # Rounding to bfloat16 changes an image about as much as the paper's warped edits do.
+    precision = options.precision or ("bfloat16" if has_bfloat16 and recipe.amounts[1] >= 1 else "float32")
 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)

@@ -1,6 +1,7 @@
 """The folder of a training run: its checkpoint, log and plot. Runs of different settings never mix."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from bench.errors import InputError, describe
 from bench.files import whole_file
 from bench.results import same_component
 
-from ..stored import CHECKPOINT, FORMAT_VERSION, RECORD, WEIGHTS, check_version, read_record
+from ..stored import CHECKPOINT, FORMAT_VERSION, LOG, RECORD, WEIGHTS, check_version, read_record
 from .objective import MEASURES
 
-LOG, PLOT = "log.csv", "loss.png"
+PLOT = "loss.png"
 PLOTTED_POINTS = 100
 
 
@@ -37,6 +38,15 @@ def _differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
             else f"the generator was '{before}' and is now '{after}'"
         )
     return found
+
+
+def stored_recipe(folder: Path) -> str | None:
+    """The name of the recipe that a run in the folder goes on with. `read_checkpoint` reports any damage."""
+    with suppress(Exception):
+        return torch.load(folder / CHECKPOINT, map_location="cpu", weights_only=True, mmap=True)["record"]["recipe"][
+            "name"
+        ]
+    return None
 
 
 def read_checkpoint(folder: Path, new: Mapping[str, Any]) -> dict[str, Any] | None:

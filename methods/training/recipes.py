@@ -124,9 +124,9 @@ def check_names(options: TrainOptions) -> None:
         raise InputError(f"--linear-type is for --method linear, not {options.method}. Leave it out.")
 
 
-def choose_recipe(options: TrainOptions, generator: Any, on_cpu: bool) -> Recipe:
-    """Take the named recipe or the device's default, and apply the options to it."""
-    name, dim = options.recipe or ("small" if on_cpu else "paper"), int(generator.latent_dim)
+def choose_recipe(options: TrainOptions, generator: Any, default: str) -> Recipe:
+    """Take the named recipe or the default, and apply the options to it."""
+    name, dim = options.recipe or default, int(generator.latent_dim)
     if name == "paper":
         name = getattr(generator, "paper_recipe", "paper-stylegan2")
     recipe = SMALL if name == "small" else _paper(name, options.method)

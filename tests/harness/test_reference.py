@@ -13,7 +13,8 @@ from scipy.linalg import sqrtm
 
 import bench
 from bench.cli import main
-from bench.distances import Gaussian, frechet_distance
+from bench.distances import Gaussian, frechet_distance, kernel_distance
+from bench.reference import from_images
 
 PIXELS = np.random.default_rng(0).integers(256, size=(30, 4, 4), dtype=np.uint8)
 EXTRACTOR = """
@@ -132,3 +133,32 @@ def test_a_broken_reference_is_named_before_anything_is_written(measure, folder,
         with pytest.raises(bench.InputError, match=message):
             measure(tmp_path / name, out=out)
     assert not out.exists()
+
+
+def test_kid_to_a_large_reference_does_not_depend_on_its_order():
+    random = np.random.default_rng(0)
+    ours, theirs = (random.normal(size=(3000, 4)) + np.repeat([[-1], [0], [1]], 1000, axis=0) for _ in range(2))
+    assert abs(kernel_distance(random.permutation(ours), theirs, seed=0).value) < 0.2  # Sorted blocks give over 3.
+
+
+def test_linked_subfolders_count_once(folder, tmp_path):
+    (tmp_path / "links").mkdir()
+    for name in ("a", "b"):
+        (tmp_path / "links" / name).symlink_to(folder)
+    assert from_images(tmp_path / "links", lambda images: images.flatten(1).numpy(), 8).count == len(PIXELS)
+
+
+def test_extractors_that_see_nothing_in_the_test_picture_are_told_apart(folder, measure, tmp_path):
+    (tmp_path / "faces.py").write_text(
+        "def one(row=0):\n"
+        "    return lambda x: x[:, 0, row, ::3] / (x[:, 0, 0, :2] != x.new_tensor([0, 1]).sin()).any(1, True) * 1\n"
+        "def two():\n"
+        "    return one(1)\n"
+    )
+    assert (
+        main(["statistics", str(folder), "--out", str(tmp_path / "s.npz"), "--features", f"{tmp_path}/faces.py:one"])
+        == 0
+    )
+    assert not np.load(tmp_path / "s.npz")["probe"].any()
+    with pytest.raises(bench.InputError, match="another extractor"):
+        measure(tmp_path / "s.npz", features=f"{tmp_path}/faces.py:two")

@@ -12,7 +12,7 @@ from stand_ins import assert_within
 import bench
 from bench.specs import split_label
 
-GENERATOR = SimpleNamespace(latent_dim=512, num_layers=18, space="w", mapping=None)
+GENERATOR = SimpleNamespace(latent_dim=512, num_layers=18, space="w", gan_type="StyleGAN2")
 ROWS = np.random.default_rng(0).normal(size=(512, 512))
 UNIT = torch.nn.functional.normalize(torch.tensor(ROWS)).float()
 VECTOR = ROWS[0]
@@ -129,3 +129,27 @@ def test_labels_and_options_are_told_apart(tmp_path):
     assert split_label(f"a:b={path}:layers=0-7") == ("a:b", f"{path}:layers=0-7")
     assert split_label("a:b=ganspace") == ("a:b", "ganspace")
     assert split_label("missing.npy:layers=3") == (None, "missing.npy:layers=3")
+
+
+def test_equal_rows_are_one_direction_whatever_their_number(tmp_path):
+    np.save(tmp_path / "d.npy", np.tile(VECTOR, (14, 1)))
+    assert_within(shifts(tmp_path / "d.npy"), UNIT[:1], 1e-6)
+
+
+@pytest.mark.parametrize("content", [{"eigvec": ROWS}, {"comp": ROWS[:3, None]}, ROWS[None, :18]])
+def test_what_only_w_has_is_not_applied_to_z(content, tmp_path):
+    torch.save(content, tmp_path / "d.pt")
+    with pytest.raises(bench.InputError, match="edits latents of W"):
+        shifts(tmp_path / "d.pt", SimpleNamespace(**vars(GENERATOR) | {"space": "z"}))
+
+
+def test_a_trained_editors_weights_are_not_taken_for_directions(tmp_path):
+    torch.save({"log_mat_half": torch.eye(512)}, tmp_path / "deformator_0.pt")
+    with pytest.raises(bench.InputError, match="experiment folder"):
+        shifts(tmp_path / "deformator_0.pt")
+
+
+def test_a_pickle_protocol_that_torch_cannot_read_safely_is_named(tmp_path):
+    torch.save(UNIT[:1].clone(), tmp_path / "d.pt", pickle_protocol=4)
+    with pytest.raises(bench.InputError, match="pickle_protocol"), pytest.warns(UserWarning, match="protocol"):
+        shifts(tmp_path / "d.pt")

@@ -11,7 +11,7 @@ from stand_ins import assert_within, checkpoint, expected, small_stylegan2
 import bench
 
 WARPED = {"gan_type": "SNGAN_MNIST", "num_support_sets": 6, "learn_gammas": True, "gamma": None, "z_truncation": None}
-FACES = WARPED | {"gan_type": "StyleGAN2", "stylegan2_resolution": 1024}
+FACES = WARPED | {"gan_type": "StyleGAN2"}
 
 
 def plug_in(dim, **members):
@@ -138,6 +138,17 @@ def test_the_search_keeps_to_an_editors_truncation_and_the_tests_share_their_lat
             plug_in(128, gan_type="StyleGAN2", latent_space="StyleGAN2-FFHQ W"),
             "of 256 px",
         ),
+        (FACES | {"stylegan2_resolution": 1024}, plug_in(128, gan_type="StyleGAN2", resolution=256), "one of 256 px"),
+        (
+            {"gan_type": "StyleGAN2", "deformator": "ortho", "gan_weights": "stylegan2-church-config-f.pt"},
+            plug_in(128, gan_type="StyleGAN2", latent_space="StyleGAN2-FFHQ W"),
+            "trained on the StyleGAN2 church",
+        ),
+        (
+            {"gan_type": "StyleGAN2", "deformator": "ortho", "gan_weights": "cartoon.pt", "resolution": 1024},
+            plug_in(128, gan_type="StyleGAN2", latent_space="StyleGAN2-car W"),
+            "trained on the StyleGAN2 of 1024 px",
+        ),
         (WARPED | {"flow": "FFJORD"}, plug_in(128), "not a whole checkpoint of a curvilinear editor"),
         ({"deformator": "fc"}, plug_in(128), "of the type 'fc'"),
     ],
@@ -149,7 +160,9 @@ def test_another_generator_or_method_is_refused(arguments, generator, message, e
 
 def test_published_editors_are_found_by_what_their_arguments_say(experiment):
     experiment(WARPED | {"gan_type": "BigGAN"}, {"models/support_sets.pt": checkpoint("warped", seed=1)}, "a")
-    experiment(WARPED, {"models/support_sets.pt": checkpoint("warped")}, "b")
+    experiment(WARPED, {"models/support_sets.pt": checkpoint("warped", seed=2)}, "my own")
+    name = "SNGAN_MNIST-LeNet-K64-D128-LearnGammas-eps0.15_0.25"
+    experiment(WARPED, {"models/support_sets.pt": checkpoint("warped")}, name)
     arguments = {"gan_type": "StyleGAN2", "deformator": "ortho", "w_shift": False}
     experiment(arguments, {"models/deformator_0.pt": checkpoint("linear_ortho")}, "c")
 
@@ -161,3 +174,8 @@ def test_published_editors_are_found_by_what_their_arguments_say(experiment):
         bench.load_editor("linear-published", plug_in(512, gan_type="ProgGAN"))
     with pytest.raises(bench.InputError, match="published no warped editor"):
         bench.load_editor("warped-published", plug_in(5))
+
+
+def test_no_editor_is_published_for_a_checkpoint_of_unknown_origin(place):
+    with pytest.raises(bench.InputError, match="published no linear editor"):
+        bench.load_editor("linear-published", bench.load_generator(place("mine.pt", small_stylegan2(dim=128))))

@@ -152,3 +152,18 @@ def test_a_checkpoint_of_format_1_goes_on(out):
     bench.train(**options, out=out, steps=4)
     assert (out / "log.csv").read_text().startswith((FIXTURES / "checkpoint-v1" / "log.csv").read_text())
     assert len((out / "log.csv").read_text().splitlines()) == 5
+
+
+def test_an_editor_that_its_training_has_overtaken_is_not_taken_for_the_new_one(copied):
+    with (copied / "log.csv").open("a") as log:
+        log.write("3,1,1,1,0,0\n")
+    with pytest.raises(bench.InputError, match="still that of step 2"):
+        bench.load_editor(copied, twisted.Twisted())
+    assert bench.load_editor(copied / "editor.json", twisted.Twisted()).num_directions == 3
+
+
+def test_a_run_goes_on_with_its_own_recipe_whatever_the_devices_default(out):
+    options = {"method": "linear", "gan": twisted.Larger(), "reconstructor": "lenet", "out": out}
+    bench.train(**options, recipe="paper", steps=1)
+    bench.train(**options, steps=2)
+    assert json.loads((out / "editor.json").read_bytes())["recipe"]["name"] == "paper-stylegan2"

@@ -22,7 +22,9 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.i
 
 
 def recipe_of(method, generator, on_cpu=True, **options):
-    return choose_recipe(TrainOptions(method=method, gan=generator, out="", **options), generator, on_cpu)
+    return choose_recipe(
+        TrainOptions(method=method, gan=generator, out="", **options), generator, "small" if on_cpu else "paper"
+    )
 
 
 def objective_and_batch(method, recipe, generator, device=CPU, mixed=False):
