@@ -19,9 +19,9 @@ class ScoreCache:
         query = "SELECT value FROM measured WHERE output = ? AND latent = ?"
         return {key: value for key in keys for (value,) in self.database.execute(query, (output, key))}
 
-    def put(self, output: str, values: Mapping[bytes, bytes]) -> None:
+    def put(self, outputs: Mapping[str, Mapping[bytes, bytes]]) -> None:
         with self.database:
-            rows = ((output, key, value) for key, value in values.items())
+            rows = ((output, key, value) for output, values in outputs.items() for key, value in values.items())
             self.database.executemany("INSERT OR REPLACE INTO measured VALUES (?, ?, ?)", rows)
 
 

@@ -1,6 +1,7 @@
 """The command `bench`. Each command imports what it needs, so that `--help` does not wait for torch."""
 
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated
 from cyclopts import App, CycloptsError, Parameter
 
 from .errors import EditorError, InputError, describe
-from .options import TESTS, Options
+from .options import DEFAULT_TESTS, Options
 
 app = App(
     name="bench",
@@ -36,17 +37,22 @@ class RunOptions:
         attributes: As `a,b`. Default: the predictors' own choice, or all that they score.
         groups: Edits to reorder for commutativity, as `a+b,c+d`. Default: the paper's groups, else every pair.
         index: Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. Repeat it for each.
-        tests: The tests to run, as `a,b`.
+        tests: The tests to run, as `a,b`. `figures` gathers the pictures for `bench report`. There is also `dci`.
         samples: Latents for commutativity, side effects and identity.
         fid_samples: Latents on each side of the Fréchet distance and KID.
         features: The extractor for those two. Default: the generator's, else the identity embedding.
         reference: A folder of images, or a statistics file, in place of unedited images for those two.
         search_samples: Latents for the search. Default: the paper's 12.
         normalization_samples: Latents for the normalisation.
-        search: How indices are identified.
+        dci_samples: Latents for DCI.
+        strengths: More normalised amounts than 0.1 at which to take the distances, as `0.2,0.4`.
+        match: A method's label. The others take the indices most nearly parallel to its own, in place of a search.
+        search: `race` or `exhaustive`. Default: that of the run folder, else `race`.
+        precision: `bfloat16` runs generator and predictors in that type, for all but commutativity.
+        compile: Use torch.compile on the generator and the predictors.
         protocol: `standard`, or `official` for what the paper's code does.
         seed: Decides the pools of latents and the bootstrap.
-        batch_size: Images per batch. Default: 16, or the generator's own.
+        batch_size: Images per batch. Default: the generator's own or 16, and on a GPU as many as fit.
         device: A torch device. Default: cuda if there is one, else cpu.
     """
 
@@ -58,14 +64,19 @@ class RunOptions:
     attributes: str | None = None
     groups: str | None = None
     index: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
-    tests: str = ",".join(TESTS)
+    tests: str = ",".join(DEFAULT_TESTS)
     samples: int = Options.samples
     fid_samples: int = Options.fid_samples
     features: str | None = None
     reference: Path | None = None
     search_samples: int | None = None
     normalization_samples: int = Options.normalization_samples
-    search: str = Options.search
+    dci_samples: int = Options.dci_samples
+    strengths: Annotated[str, Parameter(allow_leading_hyphen=True, show_default=False)] = ""
+    match: str | None = None
+    search: str | None = None
+    precision: str = Options.precision
+    compile: bool = False
     protocol: str = Options.protocol
     seed: int = Options.seed
     batch_size: int | None = None
@@ -75,7 +86,12 @@ class RunOptions:
 def _execute(options: Options) -> int:
     from .runner import execute
     from .tables import show_tables
+    from .workers import is_follower
 
+    if is_follower():  # The leader says what happened, and its status is the command's.
+        with suppress(InputError, EditorError):
+            execute(options)
+        return 0
     results, failed = execute(options)
     show_tables({str(options.out): results})
     print(f"\nIntervals and n are in the CSV files of {options.out}, and LaTeX in {Path(options.out, 'tables')}.")
@@ -110,14 +126,16 @@ def train(
     learning_rate: float | None = None,
     reconstructor: str | None = None,
     linear_type: str | None = None,
+    predictors: str | None = None,
     precision: str | None = None,
     compile: bool = False,
     device: str | None = None,
 ) -> int:
-    """Train an editor. Its folder is then a spec for `--method`.
+    """Train or fit an editor. Its folder is then a spec for `--method`.
 
     Args:
-        method: `curvilinear`, `warped` or `linear`.
+        method: `curvilinear`, `warped` or `linear`; or one that is fitted, with its options: `frechet`, `ganspace`,
+            `interfacegan`, `local-basis`, `random`, `sefa`.
         gan: A differentiable generator: a name, a checkpoint or `file.py:factory`.
         out: The folder. The same command continues in it, and so does one with more `--steps`.
         recipe: `small`, `paper` (for this generator), or a row such as `paper-biggan`. Default: `small` on a CPU,
@@ -129,8 +147,9 @@ def train(
         learning_rate: The editor's.
         reconstructor: `difference`, `lenet` or `resnet18`.
         linear_type: For `linear`: `orthogonal`, `projective` or `plain`.
+        predictors: For `interfacegan`: those that teach it. Default: the generator's.
         precision: Of the generator and the reconstructor, `float32` or `bfloat16`. Default: `bfloat16` on a GPU
-            that has it.
+            that has it, unless the edits are as short as the paper's warped ones.
         compile: Use torch.compile on the generator and the reconstructor.
         device: A torch device. Default: cuda if there is one, else cpu.
     """
@@ -142,31 +161,123 @@ def train(
 
 
 @app.command(sort_key=3)
-def tables(*sources: Path, out: Path | None = None) -> int:
-    """Print the tables of run folders, and write them as LaTeX.
+def tables(*sources: str, out: Path | None = None) -> int:
+    """Print the tables of run folders or of the paper, and write them as LaTeX.
 
     Args:
-        sources: Run folders. Methods are ranked only against those measured with the same settings.
+        sources: Run folders, or `published`. Methods are ranked only against those measured with the same settings.
         out: The folder for the LaTeX files. Without it, the tables are only printed.
     """
-    from .results import read_results
+    from .sources import read_sources
     from .tables import show_tables, write_tables
 
-    if not sources:
-        raise InputError("No run folder was given. Write: bench tables RUN ... --out DIR")
-    folders = {path.resolve(): path for path in sources}
-    names = [path.name for path in folders]
-    runs = {
-        path.name if names.count(path.name) == 1 else str(given): read_results(given, samples=False)
-        for path, given in folders.items()
-    }
+    runs = read_sources(sources)
     if out:
-        write_tables(runs, out)
+        write_tables(runs, out.expanduser())
     show_tables(runs)
     return 0
 
 
-@app.command(name="list", sort_key=4)
+@app.command(sort_key=4)
+def rank(*runs: str) -> int:
+    """Rank methods by their average errors, with the paired difference between neighbours.
+
+    Args:
+        runs: Run folders. Those with the same settings are ranked together.
+    """
+    from .sources import read_sources
+    from .tables.ranking import rankings
+    from .tables.setups import sort_runs
+    from .tables.terminal import show
+
+    if not (found := rankings(sort_runs(read_sources(runs, samples=True)))):
+        raise InputError("There is nothing to rank. Give a run folder with side effects, identity or commutativity.")
+    show(found)
+    return 0
+
+
+@app.command(sort_key=5)
+def check(run: Path, *, against: str) -> int:
+    """Compare a run with another of the same setup, or with the paper. The status is 1 if a comparison fails.
+
+    Args:
+        run: A run folder.
+        against: Another run folder, or `published`.
+    """
+    from .check import check
+
+    verdict = check(run, against)
+    print(*verdict.lines, f"{verdict.passed} passed, {verdict.failed} failed.", sep="\n")
+    return 1 if verdict.failed else 0
+
+
+@app.command(sort_key=6)
+def report(run: Path) -> int:
+    """Write `report.html` into a run folder, and each of its figures as a PDF.
+
+    Args:
+        run: The run folder. Nothing else is read.
+    """
+    from .report.page import write_report
+
+    print(f"The report is {write_report(run.expanduser())}, and its figures are in {run / 'figures'}.")
+    return 0
+
+
+@app.command(sort_key=7)
+def edit(
+    run: Path | None = None,
+    *,
+    edit: list[str],
+    method: str | None = None,
+    gan: str | None = None,
+    predictors: str | None = None,
+    out: Path = Path("edit.png"),
+    faces: int = 3,
+    frames: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+) -> int:
+    """Draw one edit, or a sequence of edits.
+
+    Args:
+        run: The run folder whose indices and amounts to use. Without one, edits go by index.
+        edit: `ATTRIBUTE=STRENGTH`, where 0.1 is one step, or `INDEX=AMOUNT`. Repeat it, or use commas, for a sequence.
+        method: A label of the run; or a spec, as `[LABEL=]SPEC`. Default: the run's only method.
+        gan: The generator. Default: the run's. Another with the same latent space will do.
+        predictors: For a supervised method: those that teach it. Default: the run's, or the generator's.
+        out: A `.png`, `.jpg`, `.pdf` or `.svg` file.
+        faces: Rows, each of another latent.
+        frames: Pictures along each edit. Default: 4 for one edit, and 1 in a sequence.
+        seed: Decides the latents.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+    options = dict(locals())
+    from .editing import EditOptions, draw_edits
+
+    draw_edits(EditOptions(edits=options.pop("edit"), **options))
+    print(f"The picture is {out}.")
+    return 0
+
+
+@app.command(sort_key=8)
+def scatter(*runs: str, x: str, y: str, out: Path = Path("scatter.pdf")) -> int:
+    """Plot one method's DCI and distances against another's, over several runs.
+
+    Args:
+        runs: Run folders, such as one for each layer of the mapping network.
+        x: The label of the method along the horizontal axis.
+        y: That along the vertical one.
+        out: A `.pdf`, `.png`, `.jpg` or `.svg` file. The points go to a CSV file beside it.
+    """
+    from .report.scatter import write_scatter
+    from .sources import read_sources
+
+    print(f"The plot is {out}, and its points are in {write_scatter(read_sources(runs), x, y, out.expanduser())}.")
+    return 0
+
+
+@app.command(name="list", sort_key=9)
 def list_components() -> int:
     """Show the installed generators, methods, predictors and extractors, and which weights are present."""
     from .catalogue import show
@@ -175,7 +286,7 @@ def list_components() -> int:
     return 0
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=10)
 def fetch(*names: str) -> int:
     """Download weights ahead of time.
 
@@ -190,7 +301,7 @@ def fetch(*names: str) -> int:
     return 0
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=11)
 def statistics(
     images: Path, *, out: Path, features: str = "inception", batch_size: int = 16, device: str | None = None
 ) -> int:

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from .errors import InputError, describe
 
+SCRATCH = ".*.[0-9]*.part"
 LARGE_FILE = 2**24
 
 
@@ -29,8 +30,11 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked_folder(path: Path) -> Iterator[None]:
-    """Make the folder `--out`, keep other commands out of it, and clear away what a killed one left half written."""
+def locked_folder(path: Path, *own: str) -> Iterator[None]:
+    """Make the folder `--out`, keep other commands out of it, and clear away what a killed one left half written.
+
+    `own` names the subfolders that belong to it.
+    """
     lock = FileLock(path / ".lock")
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -40,7 +44,7 @@ def locked_folder(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Cannot write to the folder {path} ({describe(error)}). Choose another --out.") from error
     try:
-        for scratch in path.glob(".*.[0-9]*.part"):
+        for scratch in (found for folder in (path, *(path / name for name in own)) for found in folder.glob(SCRATCH)):
             scratch.unlink()
         yield
     finally:

@@ -6,6 +6,7 @@ imports, a global, a constant read from somewhere else.
 """
 
 import hashlib
+import json
 from collections.abc import Iterator
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -72,8 +73,13 @@ def identity_record(component: Component[Any], answers: Any, digest: str) -> dic
     }
     if files := getattr(component.object, "weight_files", ()):
         record["weight_files"] = {file.place: sha256(file.fetch()) for file in files}
-    if resize := getattr(component.object, "resize_description", None):
-        record["resize"] = resize
-    if distance := getattr(component.object, "distance_name", None):
-        record["distance"] = distance
+    optional = {
+        "resize": "resize_description",
+        "distance": "distance_name",
+        "taught_by": "taught_by",
+        "provenance": "provenance",
+    }
+    for key, member in optional.items():
+        if value := getattr(component.object, member, None):
+            record[key] = json.loads(json.dumps(value, default=str))
     return record

@@ -93,7 +93,7 @@ def covariance(amounts: Array, scores: Array) -> Array:
         return np.where(counts >= needed, np.nansum(centred * scores, axis=1) / counts, np.nan)
 
 
-def commutativity_error(forward: Array, reverse: Array, step: float) -> Array:
+def commutativity_error(forward: Array, reverse: Array, step: float | Array) -> Array:
     """Measure how much the order of the edits changes an attribute.
 
         error[n] = 100 * |forward[n] - reverse[n]| * 0.1 / step
@@ -129,10 +129,18 @@ def side_effect_error(changes: Array, target_changes: Array, seed: int) -> Estim
     >>> side_effect_error(np.array([0.5, -0.5]), np.array([2.0, 0.0]), seed=0).value
     50.0
     """
+    return bootstrap(side_effect_columns(changes, target_changes), side_effect_of_means, seed)
+
+
+def side_effect_columns(changes: Array, target_changes: Array) -> Array:
+    """Put each absolute change beside its target's, (N, 2K), and NaN for both where one is."""
     pairs = np.abs(np.stack([changes, target_changes], axis=-1)).reshape(len(changes), -1, 2)
     pairs[np.isnan(pairs).any(axis=-1)] = np.nan
-    columns = pairs.reshape(len(pairs), -1)
-    return bootstrap(columns, lambda means: 100 * (means[..., ::2] / means[..., 1::2]).mean(axis=-1), seed)
+    return pairs.reshape(len(pairs), -1)
+
+
+def side_effect_of_means(means: Array) -> Array:
+    return 100 * (means[..., ::2] / means[..., 1::2]).mean(axis=-1)
 
 
 def identity_error(before: NDArray[np.floating], after: NDArray[np.floating]) -> Array:

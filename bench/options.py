@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -9,7 +10,10 @@ from typing import Any
 
 from .errors import InputError, unknown
 
-TESTS = ("commutativity", "side-effects", "identity", "fid")
+DEFAULT_TESTS = ("commutativity", "side-effects", "identity", "fid", "figures")
+TESTS = (*DEFAULT_TESTS, "dci")
+PRECISIONS = ("float32", "bfloat16")
+MAX_STRENGTHS = 20
 MAX_SAMPLES = 100_000
 MAX_STEPS = 10_000_000
 MAX_PAIRS = 4096
@@ -29,12 +33,17 @@ class Options:
     attributes: str | Sequence[str] | None = None
     groups: str | Sequence[str | Sequence[str]] | None = None
     index: str | Sequence[str] | Mapping[str, int] = ()
-    tests: str | Sequence[str] = TESTS
+    tests: str | Sequence[str] = DEFAULT_TESTS
     samples: int = 100
     fid_samples: int = 200
     search_samples: int | None = None
     normalization_samples: int = 100
-    search: str = "exhaustive"
+    dci_samples: int = 2000
+    strengths: str | Sequence[float] = ()
+    match: str | None = None
+    search: str | None = None
+    precision: str = "float32"
+    compile: bool = False
     protocol: str = "standard"
     seed: int = 0
     batch_size: int | None = None
@@ -49,9 +58,24 @@ class Options:
         check_range("--seed", self.seed, 0, 2**63 - 1)
         if self.batch_size is not None:
             check_range("--batch-size", self.batch_size, 1, MAX_SAMPLES)
-        choose("search", [self.search], ["exhaustive"])
+        check_range("--dci-samples", self.dci_samples, 10, MAX_SAMPLES)
+        if self.search is not None:
+            choose("search", [self.search], ["race", "exhaustive"])
+        choose("precision", [self.precision], PRECISIONS)
+        if len(self.all_strengths) > MAX_STRENGTHS:
+            raise InputError(f"--strengths has {len(self.all_strengths)} values. Give at most {MAX_STRENGTHS}.")
         choose("protocol", [self.protocol], ["standard", "official"])
         choose("test", self.tests, TESTS, may_be_empty=not isinstance(self.tests, str))
+
+    @property
+    def all_strengths(self) -> tuple[float, ...]:
+        """Those given and the paper's 0.1, rising."""
+        given = split_list(self.strengths) if isinstance(self.strengths, str) else self.strengths
+        return tuple(sorted({0.1, *(read_strength("--strengths", value) for value in given)}))
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out).expanduser()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +93,7 @@ class TrainOptions:
     learning_rate: float | None = None
     reconstructor: str | None = None
     linear_type: str | None = None
+    predictors: Any = None
     precision: str | None = None
     compile: bool = False
     device: str | None = None
@@ -84,7 +109,7 @@ class TrainOptions:
                 raise InputError(f"--learning-rate is {rate!r}. Give a positive number, such as 1e-4.")
             object.__setattr__(self, "learning_rate", float(rate))
         if self.precision is not None:
-            choose("precision", [self.precision], ["float32", "bfloat16"])
+            choose("precision", [self.precision], PRECISIONS)
 
     @property
     def folder(self) -> Path:
@@ -94,6 +119,13 @@ class TrainOptions:
 def check_range(option: str, value: Any, least: int, most: int) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{option} is {value!r}. Give a whole number from {least} to {most:,}.")
+
+
+def read_strength(option: str, value: Any) -> float:
+    with suppress(ValueError, TypeError):
+        if 0 < abs(strength := float(value)) <= 2:
+            return strength
+    raise InputError(f"{option} has {value!r}. Give a normalised amount within ±2 and not 0: one edit is 0.1.")
 
 
 def split_list(items: str | Sequence[str], separator: str = ",") -> list[str]:

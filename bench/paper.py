@@ -1,5 +1,8 @@
 """The groups of attributes whose commutativity DeCurvEd (Aoshima and Matsubara, CVPR 2023) reports."""
 
+SEVERE = 90
+"""A side effect of this many percent."""
+
 Groups = tuple[tuple[str, ...], ...]
 
 

@@ -1,5 +1,6 @@
 """Load and check everything that a run needs, before any long work and before anything is written."""
 
+import sys
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,19 +13,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from . import probes, reference, specs
+from .batches import Batches
 from .contracts import Editor, Generator
-from .errors import InputError, NotTrainedError
+from .errors import InputError, NotTrainedError, unknown
 from .fingerprints import content_hash, identity_record
 from .networks import Networks, Output, blamed_on
 from .options import Options, split_list
-from .protocol.pools import Pools, draw_pools, draw_search_pool
+from .protocol.pools import Pools, draw_pools, draw_search_pool, introduce_pools
 from .protocol.settings import Settings, given_indices, resolve
 from .reference import Reference
+from .results import RECORD, read_record
+from .run_folder import refuse_conflicts
 from .specs import Component, Recipe
 from .weights import fetch_all
-from .workers import find_device
 
-BATCH_SIZE = 16
 MAX_DIRECTIONS = 100_000
 
 
@@ -37,11 +39,22 @@ class Method:
 
 
 @dataclass(frozen=True)
+class Bench:
+    """What every worker loads: the networks that turn latents into scores, and what `run.json` says of them."""
+
+    settings: Settings
+    pools: Pools
+    batches: Batches
+    components: dict[str, dict[str, Any]]
+    images: Tensor
+    """Two of the generator's."""
+
+
+@dataclass(frozen=True)
 class Setup:
     settings: Settings
     reference: Reference | None
-    networks: Networks
-    batch_size: int
+    batches: Batches
     components: dict[str, dict[str, Any]]
     methods: dict[str, Method]
 
@@ -85,7 +98,7 @@ def _find_readers(options: Options, gan: Recipe, defaults: Any) -> dict[Output, 
     identity = None if options.identity is None else specs.find_embedder(options.identity)
     spec = getattr(defaults, "default_features", None) if options.features is None else options.features
     features = None if spec is None else specs.find("features", spec)
-    if "identity" in tests:
+    if {"identity", "figures"} & set(tests):
         readers["identity"] = identity
     if "fid" in tests:
         readers["features"] = features or identity
@@ -113,70 +126,92 @@ def _build_readers(
     return readers
 
 
-def _reference(path: Path, networks: Networks, extractor: dict[str, Any], images: Tensor, batch_size: int) -> Reference:
-    def embed(pictures: Tensor) -> NDArray[np.floating]:
-        return networks.read("features", pictures.to(images.device))  # Where the generator leaves its own.
+def _reference(path: Path, bench: Bench) -> Reference:
+    def embed(images: Tensor) -> NDArray[np.floating]:
+        there = images.to(bench.images.device)  # Where the generator leaves its own.
+        parts = bench.batches.batch.map(lambda rows: bench.batches.networks.read("features", there[rows]), len(there))
+        return np.concatenate(parts)
 
     if path.is_dir():
-        return reference.from_images(path, embed, batch_size, images.shape[1])
-    return reference.from_file(path, extractor, embed, embed(images[:1]).shape[1])
+        return reference.from_images(path, embed, bench.batches.batch.size, bench.images.shape[1])
+    return reference.from_file(path, bench.components["features"], embed, embed(bench.images[:1]).shape[1])
 
 
-def prepare(options: Options) -> Setup:
-    """Raise `InputError` for whatever is wrong with `options`, the cheapest checks first."""
-    device = find_device(options.device)
+def load_networks(options: Options, device: torch.device, stored: Mapping[str, Any]) -> Bench:
     gan = specs.find("generator", options.gan)
-    recipes = _find_methods(options.method)
-    reference_path = None if options.reference is None else Path(options.reference).expanduser()
-    if reference_path and not reference_path.exists():
-        raise InputError(f"The reference {reference_path.absolute()} does not exist. Check the path.")
-    _fetch_ahead(options, gan, recipes.values())
-
     generator = gan.build(device=device)
     readers = _build_readers(options, gan, generator.object, device)
-    settings = resolve(options, generator.object, readers["scores"].object)
-    networks = Networks(generator, readers, device, settings.official)
-    batch_size = int(options.batch_size or getattr(generator.object, "batch_size", BATCH_SIZE))
+    settings = resolve(options, generator.object, readers["scores"].object, stored)
+    batches = Batches(networks := Networks(generator, readers, device, settings.official), options.batch_size)
 
     # Hashes come before the first call, which may leave tensors of its own behind.
     digest = content_hash(generator)
     digests = {output: content_hash(reader, generator.object) for output, reader in networks.readers.items()}
     with blamed_on(f"sample of '{gan.spec}'"):
         pools = draw_pools(generator.entered(), settings)
-    images = probes.render(networks, pools.search[:2], batch_size)
+    images = probes.render(networks, pools.search[:2], batches.batch.size)
     components = {"generator": identity_record(generator, images, digest)}
     for output, reader in networks.readers.items():
-        rows = probes.read(networks, output, images, batch_size)
+        rows = probes.read(networks, output, images, batches.batch.size)
         components["predictors" if output == "scores" else output] = identity_record(reader, rows, digests[output])
     if settings.official and hasattr(readers["scores"].object, "score_jpeg"):
         readers["jpeg_scores"] = readers["scores"]
+    networks.compile = options.compile
+    return Bench(settings, pools, batches, components, images)
 
+
+def _method(label: str, editor: Component[Editor], given: dict[str, int], bench: Bench) -> Method:
+    settings, networks, pools = bench.settings, bench.batches.networks, bench.pools
+    count, searched = int(editor.object.num_directions), len(given) < len(settings.steps)
+    if searched and count > MAX_DIRECTIONS:
+        raise InputError(
+            f"'{label}' has {count:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "
+            "Offer fewer, or give every attribute its --index."
+        )
+    introduce_pools(editor.entered(), networks.generator.object, settings)
+    record = probes.editor_record(networks, editor, pools.search, given, list(settings.steps), bench.batches.batch.size)
+    if truncation := getattr(editor.object, "search_truncation", None):
+        search = draw_search_pool(networks.generator.entered(), settings.search_samples, settings.seed, truncation)
+        pools = replace(pools, search=search)
+        record["search_truncation"] = truncation
+    return Method(editor, given, pools, record)
+
+
+def _methods(options: Options, recipes: Mapping[str, Recipe], bench: Bench) -> dict[str, Method]:
+    networks, attributes = bench.batches.networks, list(bench.settings.steps)
+    given_indices(options.index, attributes, dict.fromkeys(recipes, sys.maxsize))  # Before an editor is fitted.
     try:
-        editors = {label: recipe.build(generator.object, device=device) for label, recipe in recipes.items()}
+        offered = {"device": networks.device, "predictors": networks.readers["scores"]}
+        editors = {label: recipe.build(networks.generator.entered(), **offered) for label, recipe in recipes.items()}
     except NotTrainedError as error:  # An editor's factory does not know the generator's spec.
-        raise NotTrainedError(error.cause, error.method, gan.spec) from error
+        raise NotTrainedError(error.cause, error.method, networks.generator.spec) from error
     counts = {label: int(editor.object.num_directions) for label, editor in editors.items()}
-    methods = {}
-    for label, given in given_indices(options.index, list(settings.steps), counts).items():
-        editor, searched = editors[label], len(given) < len(settings.steps)
-        if searched and counts[label] > MAX_DIRECTIONS:
-            raise InputError(
-                f"'{label}' has {counts[label]:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "
-                "Offer fewer, or give every attribute its --index."
-            )
-        indices = range(counts[label]) if searched else sorted(given.values())
-        digest = content_hash(editor, generator.object)
-        shifts = probes.edit(networks, editor, pools.search, indices, batch_size)
-        record = identity_record(editor, shifts, digest) | {"num_directions": counts[label], "index": given}
-        own = pools
-        if truncation := getattr(editor.object, "search_truncation", None):
-            own = replace(pools, search=draw_search_pool(generator.entered(), settings, truncation))
-            record["search_truncation"] = truncation
-        methods[label] = Method(editor, given, own, record)
+    given = given_indices(options.index, attributes, counts)
+    model_first = sorted(editors, key=lambda label: label != options.match)
+    methods = {label: _method(label, editors[label], given[label], bench) for label in model_first}
+    for label in model_first[1:] if options.match else ():
+        methods[label].record["match"] = options.match
+    return methods
 
-    given_reference = None
+
+def prepare(options: Options, device: torch.device) -> Setup:
+    """Raise `InputError` for whatever is wrong with `options`, the cheapest checks first."""
+    gan, recipes = specs.find("generator", options.gan), _find_methods(options.method)
+    if options.match is not None and options.match not in recipes:
+        raise unknown("method label in --match:", options.match, recipes)
+    reference_path = None if options.reference is None else Path(options.reference).expanduser()
+    if reference_path and not reference_path.exists():
+        raise InputError(f"The reference {reference_path.absolute()} does not exist. Check the path.")
+    stored = read_record(options.folder)["settings"] if (options.folder / RECORD).exists() else {}
+    _fetch_ahead(options, gan, recipes.values())
+
+    bench = load_networks(options, device, stored)
+    settings, components = bench.settings, bench.components
+    known = {name: value for name, value in settings.binding().items() if name != "reference"}
+    refuse_conflicts(options.folder, {"settings": known, "components": components, "methods": {}})
+    methods, given_reference = _methods(options, recipes, bench), None
     if reference_path and "fid" in settings.tests:
-        given_reference = _reference(reference_path, networks, components["features"], images, batch_size)
+        given_reference = _reference(reference_path, bench)
         settings = replace(settings, reference=given_reference.digest)
         name = reference_path.resolve().name
         components["reference"] = {
@@ -185,4 +220,4 @@ def prepare(options: Options) -> Setup:
             "hash": settings.reference,
             "probe": [],
         }
-    return Setup(settings, given_reference, networks, batch_size, components, methods)
+    return Setup(settings, given_reference, bench.batches, components, methods)

@@ -5,14 +5,17 @@ the figures, so each probe repeats one question alone and refuses another answer
 tell a run folder whether the component has changed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .batches import BATCH_SIZE, Halving
 from .contracts import Editor
 from .errors import EditorError, InputError
+from .fingerprints import content_hash, identity_record
 from .networks import Networks, Output
 from .specs import Component
 
@@ -24,7 +27,7 @@ REMEDY = "Fix any noise, treat each row by itself, and call eval() on layers wit
 
 
 def render(networks: Networks, latents: Tensor, batch_size: int) -> Tensor:
-    images = torch.cat([networks.render(part) for part in latents.split(batch_size)])
+    images = torch.cat(Halving(batch_size).map(lambda rows: networks.render(latents[rows]), len(latents)))
     alone = networks.render(latents[-1:]).float()
     if (images[-1:] - alone).abs().mean() > GREY_LEVEL / 2 * alone.abs().mean().clamp_min(1):
         raise InputError(f"The generator '{networks.generator.spec}' made two different images of one latent. {REMEDY}")
@@ -34,7 +37,8 @@ def render(networks: Networks, latents: Tensor, batch_size: int) -> Tensor:
 def read(networks: Networks, output: Output, images: Tensor, batch_size: int) -> np.ndarray:
     """Return the images' embeddings, or their scores in steps."""
     reader = networks.readers[output]
-    rows = np.concatenate([networks.read(output, part) for part in [*images.split(batch_size), images[-1:]]])
+    parts = Halving(batch_size).map(lambda rows: networks.read(output, images[rows]), len(images))
+    rows = np.concatenate([*parts, networks.read(output, images[-1:])])
     if output == "scores":
         rows = rows / [reader.object.steps[name] for name in networks.attributes]
     size = 1 if output == "scores" else np.linalg.norm(np.nan_to_num(rows[-1]))
@@ -43,7 +47,7 @@ def read(networks: Networks, output: Output, images: Tensor, batch_size: int) ->
     return rows[:-1]
 
 
-def edit(
+def _shifts(
     networks: Networks, editor: Component[Editor], pool: Tensor, indices: Sequence[int], batch_size: int
 ) -> Tensor:
     """Return the shifts of one edit along each index, with latents and amounts that vary within a batch."""
@@ -51,15 +55,30 @@ def edit(
     latents, amounts = pool[rows % len(pool)], torch.tensor([1.5, -1.0, 0.5, -2.0])[rows % 4]
     index = torch.tensor([indices[row % len(indices)] for row in rows.tolist()])
 
-    def shifts(batch: Tensor) -> Tensor:
+    def shifts(batch: slice) -> Tensor:
         edited = networks.edit(editor, latents[batch], index[batch], amounts[batch]).cpu()
-        return edited.reshape(len(batch), -1, pool.shape[1]) - latents[batch, None].cpu()
+        return edited.reshape(len(edited), -1, pool.shape[1]) - latents[batch, None].cpu()
 
     try:
-        together = [shift for batch in rows.split(batch_size) for shift in shifts(batch)]
-        alone = [shifts(row)[0] for row in rows[:4].split(1)]
+        together = [shift for part in Halving(batch_size).map(shifts, len(rows)) for shift in part]
+        alone = [shifts(slice(row, row + 1))[0] for row in range(4)]
     except EditorError:
         return torch.zeros(1)  # The stage that meets the fault marks the method as failed.
     if any((a - b).norm() > TOLERANCE * b.norm() + 1e-3 for a, b in zip(together, alone, strict=False)):
         raise InputError(f"The method '{editor.spec}' edited one latent in two ways, in a batch and alone. {REMEDY}")
     return torch.stack([shift.mean(dim=0) for shift in together])
+
+
+def editor_record(
+    networks: Networks,
+    editor: Component[Editor],
+    pool: Tensor,
+    given: Mapping[str, int],
+    attributes: Sequence[str],
+    batch_size: int = BATCH_SIZE,
+) -> dict[str, Any]:
+    """What `run.json` says of a method. Only the indices that it may come to use are probed."""
+    count, digest = int(editor.object.num_directions), content_hash(editor, networks.generator.object)
+    indices = range(count) if len(given) < len(attributes) else sorted(given.values())
+    shifts = _shifts(networks, editor, pool, indices, batch_size)
+    return identity_record(editor, shifts, digest) | {"num_directions": count, "index": given}

@@ -10,16 +10,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .errors import InputError
-from .files import locked_folder, write_text
+from .files import locked_folder, whole_file, write_text
 from .results import (
     COLUMNS,
+    FORMAT_VERSION,
+    PICTURES,
     RECORD,
     Results,
     conform,
     differences,
+    pictures_file,
     read_record,
     read_results,
     same_component,
@@ -30,9 +34,9 @@ CACHE = "scores.sqlite"
 TABLES = "tables"
 
 
-def _refuse_conflicts(path: Path, new: Mapping[str, Any]) -> None:
+def refuse_conflicts(path: Path, new: Mapping[str, Any]) -> None:
     if not (path / RECORD).exists():
-        ours = [CACHE, TABLES, *(f"{table}.csv" for table in COLUMNS)]
+        ours = [CACHE, TABLES, PICTURES, *(f"{table}.csv" for table in COLUMNS)]
         if taken := [name for name in ours if (path / name).exists()]:
             raise InputError(
                 f"{path} is not a run folder (it has no {RECORD}), and a run would overwrite its "
@@ -53,6 +57,9 @@ def _refuse_conflicts(path: Path, new: Mapping[str, Any]) -> None:
         if before["index"] != now["index"]:
             was, is_now = (method["index"] or "not given" for method in (before, now))
             raise InputError(f"{path} holds results of '{label}' whose --index was {was}; it is now {is_now}. {remedy}")
+        if before.get("match") != now.get("match"):
+            was, is_now = (method.get("match") or "not given" for method in (before, now))
+            raise InputError(f"{path} holds results of '{label}' whose --match was {was}; it is now {is_now}. {remedy}")
         if not same_component(before, now):
             raise InputError(
                 f"{path} holds results of another editor under the label '{label}': the weights or code of "
@@ -91,6 +98,7 @@ class RunFolder:
         stages: Sequence[str],
         frames: Mapping[str, pd.DataFrame],
         error: str | None = None,
+        pictures: Mapping[str, Any] | None = None,
     ) -> None:
         """Add the rows of a method's newly finished stages, or note its `error`. Finished stages always stay."""
         kept = self.finished(label)
@@ -102,6 +110,10 @@ class RunFolder:
             rows = rows if kept else rows[rows["method"] != label]
             self.results.frames[table] = pd.concat([rows, conform(table, frames.get(table))], ignore_index=True)
             write_table(self.path, table, self.results.frames[table])
+        if pictures:
+            with whole_file(pictures_file(self.path, label)) as scratch, scratch.open("wb") as file:
+                np.savez_compressed(file, **pictures)
+        self.record["format_version"] = FORMAT_VERSION  # Only now do all files have its columns.
         methods[label] = {
             **method,
             "status": "failed" if error and not kept else "ok",
@@ -115,7 +127,7 @@ class RunFolder:
 @contextmanager
 def open_folder(path: Path, new: Mapping[str, Any]) -> Iterator[RunFolder]:
     """Lock the folder for a command whose settings, components and methods are those of the record `new`."""
-    _refuse_conflicts(path, new)  # Before the lock, whose file would be a change to a refused folder.
-    with locked_folder(path):
-        _refuse_conflicts(path, new)
+    refuse_conflicts(path, new)  # Before the lock, whose file would be a change to a refused folder.
+    with locked_folder(path, TABLES, PICTURES):
+        refuse_conflicts(path, new)
         yield RunFolder(path, new)

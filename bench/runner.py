@@ -3,26 +3,30 @@
 import platform
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
+from . import crew
 from .allocator import keep_freed_memory
+from .batches import Batches, Halving
 from .cache import ScoreCache, open_cache
 from .errors import EditorError
 from .networks import full_precision
 from .options import Options
-from .preparation import Setup, prepare
+from .preparation import Setup, load_networks, prepare
 from .progress import Progress
-from .protocol.stages import STAGES, plan
+from .protocol.identification import match
+from .protocol.stages import STAGES, WITHOUT_EDITS, plan
 from .protocol.trial import Trial
 from .results import FORMAT_VERSION, Results
 from .run_folder import CACHE, TABLES, RunFolder, open_folder
-from .scorer import Edit, Scorer
+from .scorer import EDITS, Edit, Scorer
 from .tables import write_tables
+from .workers import Workers, find_device, join_workers
 
 LIBRARIES = ("latent-edit-bench", "torch", "numpy", "scipy", "pandas")
 
@@ -31,8 +35,8 @@ def _new_record(setup: Setup) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
-        "device": str(setup.networks.device),
-        "batch_size": setup.batch_size,
+        "device": str(setup.batches.networks.device),
+        "batch_size": setup.batches.batch.size,
         "settings": setup.settings.binding(),
         "components": setup.components,
         "methods": {label: method.record for label, method in setup.methods.items()},
@@ -54,15 +58,30 @@ def _timed(seconds: dict[str, float], stage: str) -> Iterator[None]:
         seconds[stage] = seconds.get(stage, 0.0) + time.perf_counter() - start
 
 
+def _stored_indices(folder: RunFolder, label: str) -> dict[str, int]:
+    rows = folder.results.frames["identification"].dropna(subset="index")
+    return {row["attribute"]: int(row["index"]) for row in rows[rows["method"] == label].to_dict("records")}
+
+
 def _run_method(
-    trial: Trial, stages: Mapping[str, int], method: Mapping[str, Any], folder: RunFolder, progress: Progress
+    trial: Trial,
+    model: Trial | None,
+    stages: Mapping[str, int],
+    method: Mapping[str, Any],
+    folder: RunFolder,
+    progress: Progress,
 ) -> bool:
-    """Run and store the stages. Return whether the editor got through them."""
+    """Run and store the stages. Return whether the editor got through them. `model` is the method to match."""
     pending = dict(stages)
+    trial.pending, trial.edits = list(stages), _stored_edits(folder, trial.label)
     try:
+        if model and "identification" in stages:
+            if "identification" not in folder.finished(model.label):
+                raise EditorError(f"'{model.label}', which it is to match, failed")
+            match(trial, model, _stored_indices(folder, model.label))
         for stage in stages:
             progress.start(f"{trial.label}: {stage}", pending.pop(stage))
-            if trial.edits or stage not in trial.settings.tests:
+            if trial.edits or stage in WITHOUT_EDITS:
                 with _timed(folder.record["seconds"], stage):
                     STAGES[stage](trial)
     except EditorError as error:
@@ -72,42 +91,75 @@ def _run_method(
         marks = {"normalization": pd.DataFrame(rows)} if "normalization" in stages else {}
         folder.commit(trial.label, method, list(marks), marks, str(error))
         return False
-    folder.commit(trial.label, method, list(stages), trial.frames())
+    folder.commit(trial.label, method, list(stages), trial.frames(), pictures=trial.pictures)
     return True
 
 
-def _run_methods(setup: Setup, folder: RunFolder, cache: ScoreCache) -> list[str]:
+def _run_methods(options: Options, setup: Setup, team: crew.Crew, folder: RunFolder, cache: ScoreCache) -> list[str]:
     plans, failed = {}, []
     for label, method in setup.methods.items():
         stages = plan(setup.settings, method.record["num_directions"], method.given)
         if missing := {stage: work for stage, work in stages.items() if stage not in folder.finished(label)}:
             plans[label] = missing
     progress = Progress(sum(sum(stages.values()) for stages in plans.values()))
-    scorer = Scorer(setup.networks, cache, setup.batch_size, progress.advance)
+
+    def trial_of(label: str) -> Trial:
+        method, edits = setup.methods[label], Halving(int(options.batch_size or EDITS))
+        scorer = Scorer(team, cache, progress.advance, setup.settings.precision, edits)
+        return Trial(label, method.editor, method.given, setup.settings, method.pools, scorer, setup.reference)
+
     with progress.bar:
         for label, stages in plans.items():
-            method = setup.methods[label]
-            trial = Trial(label, method.editor, method.given, setup.settings, method.pools, scorer, setup.reference)
-            trial.edits = _stored_edits(folder, label)
-            if not _run_method(trial, stages, method.record, folder, progress):
+            record = setup.methods[label].record
+            model = trial_of(record["match"]) if "match" in record else None
+            if not _run_method(trial_of(label), model, stages, record, folder, progress):
                 failed.append(label)
     return failed
+
+
+def _lead(options: Options, device: torch.device, workers: Workers) -> tuple[Results, list[str]]:
+    setup = prepare(options, device)
+    team = crew.Crew(setup.batches, workers)
+    team.muster(setup.components)
+    with open_folder(options.folder, _new_record(setup)) as folder:
+        try:
+            with open_cache(folder.path / CACHE) as cache:
+                failed = _run_methods(options, setup, team, folder, cache)
+        finally:
+            record = folder.record
+            record["images_rendered"] += sum(team.rendered)
+            record["seconds_in_networks"] = record.get("seconds_in_networks", 0.0) + setup.batches.seconds
+            record.update(images_by_worker=team.rendered, batch_size=setup.batches.batch.size)
+            folder.save_record()
+        write_tables({folder.path.name: folder.results}, folder.path / TABLES)
+        if len(setup.settings.strengths) > 1:
+            from .report.page import write_distance_plot  # matplotlib takes a while.
+
+            write_distance_plot(folder.path, folder.results)
+    return folder.results, failed
 
 
 def execute(options: Options) -> tuple[Results, list[str]]:
     """Run the protocol. Return the whole run folder, and the labels of this command's methods that failed."""
     keep_freed_memory()
+    device = find_device(options.device)
+    workers = join_workers(device)
+
+    def load() -> tuple[Batches, crew.Components, torch.Tensor]:
+        bench = load_networks(options, device, {})
+        return bench.batches, bench.components, bench.pools.search
+
     with full_precision():
-        setup = prepare(options)
-        with open_folder(Path(options.out).expanduser(), _new_record(setup)) as folder:
-            try:
-                with open_cache(folder.path / CACHE) as cache:
-                    failed = _run_methods(setup, folder, cache)
-            finally:
-                folder.record["images_rendered"] += setup.networks.images_rendered
-                folder.save_record()
-            write_tables({folder.path.name: folder.results}, folder.path / TABLES)
-    return folder.results, failed
+        if not workers.leads:
+            return crew.serve(workers, load)
+        try:
+            outcome = _lead(options, device, workers)
+        except Exception as error:
+            with suppress(RuntimeError):  # The error may be that they are gone.
+                crew.dismiss(workers, crew.sendable(error))
+            raise
+        crew.dismiss(workers, outcome)
+        return outcome
 
 
 def run(**options: Any) -> dict[str, pd.DataFrame]:

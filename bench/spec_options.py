@@ -9,7 +9,7 @@ from typing import Any
 
 from .errors import InputError, unknown
 
-OPTION = r"\s*[A-Za-z_]\w*\s*=[^,:=/\\]*"
+OPTION = r"\s*[A-Za-z_]\w*\s*=[^,:=]*"
 
 
 def _value(text: str) -> Any:

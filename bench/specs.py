@@ -82,13 +82,16 @@ class Recipe:
         by_generator = getattr(factory, "weight_files_for", lambda _: ())
         return [*getattr(factory, "weight_files", ()), *by_generator(generator)]
 
-    def build(self, *arguments: Any, device: Device = "cpu") -> Component[Any]:
+    def build(self, *arguments: Any, device: Device = "cpu", **offered: Any) -> Component[Any]:
+        """Of `offered`, a registered factory gets what its member `takes` names, unless an option overrides it."""
         fetch_all(self.needs(*arguments))
+        offered["device"] = device
+        taken = {name: offered[name] for name in getattr(self.registered_factory, "takes", ()) if name in offered}
         try:
             # A factory that draws from torch's global generator then makes the same object every time.
             with torch.random.fork_rng(devices=[]), torch.enable_grad():
                 torch.default_generator.manual_seed(FACTORY_SEED)
-                made = self.factory(*arguments)
+                made = self.factory(*arguments, **taken)
         except InputError:
             raise
         except (Exception, SystemExit) as error:
@@ -201,7 +204,11 @@ def find(kind: Kind, spec: Any) -> Recipe:
     suffix = text.removeprefix(base)  # Part of the name, since captions must tell such variants apart.
     if isinstance(spec, str) and base in names:
         point = names[base]
-        return Recipe(kind, text, text, lambda *given: call_with(point.load(), given, options, base), point=point)
+
+        def make(*given: Any, **taken: Any) -> Any:
+            return call_with(point.load(), given, taken | options, base)
+
+        return Recipe(kind, text, text, make, point=point)
     path, factory = _split_factory(base)
     if not _exists(kind, base):
         if len(path.parts) > 1 or path.suffix:

@@ -5,13 +5,14 @@ from typing import Any
 
 from .errors import unknown
 from .options import TrainOptions
+from .spec_options import split_options
 from .specs import registered
 
 
 def train(**options: Any) -> Path:
     """Train an editor as `bench train` does, with the same options. Return its folder, which is a method spec."""
     chosen, trainers = TrainOptions(**options), registered("trainer")
-    if chosen.method not in trainers:
-        raise unknown("method to train", chosen.method, trainers)
-    trainers[chosen.method].load()(chosen)
+    if (name := split_options(chosen.method)[0]) not in trainers:
+        raise unknown("method to train", name, trainers)
+    trainers[name].load()(chosen)
     return chosen.folder

@@ -1,10 +1,11 @@
 """The processes that `torchrun` starts for one command."""
 
+import atexit
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from datetime import timedelta
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -13,6 +14,8 @@ from torch import Tensor
 from .errors import InputError, describe
 
 T = TypeVar("T")
+PATIENCE = timedelta(days=1)
+"""The leader may download or fit for long. A worker that dies is noticed at once."""
 
 
 def find_device(name: str | None) -> torch.device:
@@ -47,19 +50,35 @@ class Workers:
             dist.broadcast_object_list(box)
         return box[0]
 
+    def scatter(self, values: Sequence[Any] | None) -> Any:
+        """Return this worker's member of the leader's values."""
+        box = list(values or [None])[:1]
+        if self.count > 1:
+            dist.scatter_object_list(box, list(values) if values else None)
+        return box[0]
+
+    def gather(self, value: Any) -> list[Any]:
+        """Give the leader every worker's value."""
+        values = [value] * self.count
+        if self.count > 1:
+            dist.gather_object(value, values if self.leads else None)
+        return values
+
     def mean(self, values: Tensor) -> Tensor:
         if self.count > 1:
             dist.all_reduce(values)
         return values / self.count
 
 
-@contextmanager
-def join_workers(device: torch.device) -> Iterator[Workers]:
+def is_follower() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and os.environ.get("RANK", "0") != "0"
+
+
+def join_workers(device: torch.device) -> Workers:
+    """The group lasts as long as the process, so that a script can run and train several times."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
-        yield Workers()
-        return
-    dist.init_process_group(dist.get_default_backend_for_device(device))
-    try:
-        yield Workers(dist.get_rank(), dist.get_world_size())
-    finally:
-        dist.destroy_process_group()
+        return Workers()
+    if not dist.is_initialized():
+        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+        atexit.register(dist.destroy_process_group)
+    return Workers(dist.get_rank(), dist.get_world_size())

@@ -13,6 +13,7 @@ from bench.errors import InputError, unknown
 
 from .direction_arrays import SUFFIXES, Stored, load
 from .directions import Directions
+from .layer_ranges import only_in, read_range
 from .spaces import check_space
 
 LAYOUTS = ("rows", "columns", "layers")
@@ -67,32 +68,13 @@ def _arrange(stored: Stored, path: Path, width: int, layers: int | None) -> Tens
     return array
 
 
-def _layer_range(text: Any) -> range:
-    match = re.fullmatch(r"(\d{1,4})(?:\s*[-\N{EN DASH}]\s*(\d{1,4}))?", str(text))
-    if not match or int(match[1]) > int(match[2] or match[1]):
-        raise InputError(f"The option layers is '{text}'. Write the first and the last, from 0: layers=0-7.")
-    return range(int(match[1]), int(match[2] or match[1]) + 1)
-
-
-def _only_in(chosen: range, directions: Tensor, path: Path, layers: int | None) -> Tensor:
-    if not chosen or chosen.start < 0 or chosen.stop > (layers or 1):
-        has = f"has layers 0 to {layers - 1}" if layers else "declares no num_layers"
-        raise InputError(
-            f"{path} is to edit layers {chosen.start} to {chosen.stop - 1}, but this generator {has}. "
-            "Give another range with :layers=FIRST-LAST, or use the generator that it was made for."
-        )
-    if len(chosen) == (layers or 1):
-        return directions
-    return directions * torch.tensor([layer in chosen for layer in range(layers or 1)])[:, None]
-
-
 def _read_file(path: Path, generator: Generator, key: str | None, declared: dict[str, Any]) -> Tensor:
     stored, layers = replace(load(path, key), **declared), getattr(generator, "num_layers", None)
     by_layer = layers is not None and layers > 1 and stored.array.shape[-2:] == (layers, generator.latent_dim)
     check_space(path, stored.space or ("w" if by_layer and stored.layout != "rows" else None), generator)
     directions = _arrange(stored, path, generator.latent_dim, layers)
     if stored.layers is not None:
-        directions = _only_in(stored.layers, directions, path, layers)
+        directions = only_in(stored.layers, directions, path, layers)
     if empty := (directions == 0).flatten(1).all(dim=1).nonzero().flatten().tolist():
         raise InputError(f"Direction {empty[0]} of {path} is all zeros, so it has no direction. Remove it.")
     return directions
@@ -122,7 +104,7 @@ def read(
         return None
     if layout is not None and layout not in LAYOUTS:
         raise unknown("layout", str(layout), LAYOUTS)
-    options = {"layout": layout, "space": space, "layers": None if layers is None else _layer_range(layers)}
+    options = {"layout": layout, "space": space, "layers": None if layers is None else read_range(layers)}
     declared = {name: value for name, value in options.items() if value is not None}
     parts = [_read_file(file, generator, None if key is None else str(key), declared) for file in files]
     names = [

@@ -1,6 +1,7 @@
 """The editor that adds a fixed direction: z + t * d_k."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -33,14 +34,29 @@ class Directions(nn.Module):
         names: One for each direction, shown beside its index.
         fingerprint: Stands for the directions in the content hash, if they are computed and their
             last bits depend on the machine.
+        provenance: How they were fitted, for the records.
+        taught_by: The predictors that supervised them, if any did.
     """
 
-    def __init__(self, directions: Tensor, names: Sequence[str] = (), fingerprint: str | None = None) -> None:
+    def __init__(
+        self,
+        directions: Tensor,
+        names: Sequence[str] = (),
+        fingerprint: str | None = None,
+        provenance: dict[str, Any] | None = None,
+        taught_by: str | None = None,
+    ) -> None:
         super().__init__()
         self.directions = nn.Buffer(unit_length(directions))
         self.num_directions = len(directions)
         self.direction_names = list(names)
-        self.fingerprint = fingerprint
+        self.fingerprint, self.provenance, self.taught_by = fingerprint, provenance, taught_by
+
+    def layout(self) -> dict[str, Any]:
+        """The arguments, the directions apart, that build this editor again."""
+        return {"names": self.direction_names} | {
+            name: getattr(self, name) for name in ("fingerprint", "provenance", "taught_by")
+        }
 
     def coordinates(self, latents: Tensor) -> Tensor:
         return coordinates_along(self.directions, latents)

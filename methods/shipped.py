@@ -2,24 +2,23 @@
 
 from pathlib import Path
 
-from bench.contracts import Generator
+from bench.contracts import Editor, Generator
 
 from . import stored
-from .base import Trainable
 
 FOLDER = Path(__file__).with_name("trained")
 
 
-def curvilinear(generator: Generator) -> Trainable:
+def curvilinear(generator: Generator) -> Editor:
     """Commuting edits along learned curves (DeCurvEd), for FFHQ."""
     return stored.load(FOLDER / "curvilinear", generator, "curvilinear")
 
 
-def warped(generator: Generator) -> Trainable:
+def warped(generator: Generator) -> Editor:
     """Edits along learned vector fields (WarpedGANSpace), for FFHQ."""
     return stored.load(FOLDER / "warped", generator, "warped")
 
 
-def linear(generator: Generator) -> Trainable:
+def linear(generator: Generator) -> Editor:
     """Learned orthogonal directions (LinearGANSpace), for FFHQ."""
     return stored.load(FOLDER / "linear", generator, "linear")

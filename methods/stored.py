@@ -2,19 +2,27 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from bench import latent_space
-from bench.contracts import Generator
+from bench import latent_space, probes
+from bench.contracts import Editor, Generator
 from bench.errors import InputError, NotTrainedError, describe
 from bench.files import sha256, whole_file, write_text
+from bench.fingerprints import content_hash, identity_record
+from bench.networks import Networks, blamed_on, full_precision
+from bench.protocol.pools import check_sampling
+from bench.specs import Component
 
 from .base import Trainable
+from .bases.traversal import Traversal
 from .curvilinear import Curvilinear
+from .directions import Directions
 from .linear import Linear
 from .subspace import InSubspace
 from .warped import Warped
@@ -32,10 +40,22 @@ def assemble(kind: str, layout: Mapping[str, Any], tensors: Mapping[str, Tensor]
     return editor.requires_grad_(False).eval()
 
 
-def write(folder: Path, editor: Trainable, record: Mapping[str, Any], landmarks: Mapping[str, Tensor]) -> None:
+def describe_generator(gan: Component[Any], device: torch.device) -> tuple[dict[str, Any], Tensor]:
+    """Check the generator. Return what `editor.json` says of it, and two of its images."""
+    generator, digest = gan.entered(), content_hash(gan)
+    with blamed_on(f"The generator '{gan.spec}'"), full_precision():
+        check_sampling(generator, 0, 1)
+        images = probes.render(Networks(gan, {}, device), generator.sample(2, 0), 2)
+    space = {"latent_dim": int(generator.latent_dim), "latent_space": getattr(generator, "latent_space", None)}
+    return identity_record(gan, images, digest) | space, images
+
+
+def write(folder: Path, editor: Any, record: Mapping[str, Any], landmarks: Mapping[str, Tensor]) -> None:
     """`record` holds `method` and `generator`, and whatever else tells how the editor was made."""
     parts = {"editor": editor.state_dict(), "landmarks": landmarks}
-    tensors = {f"{part}.{key}": value.contiguous() for part, values in parts.items() for key, value in values.items()}
+    tensors = {
+        f"{part}.{key}": value.cpu().contiguous() for part, values in parts.items() for key, value in values.items()
+    }
     with whole_file(folder / WEIGHTS) as scratch:
         scratch.write_bytes(save(tensors))
     whole = {"format_version": FORMAT_VERSION, **record, "layout": editor.layout(), "sha256": sha256(folder / WEIGHTS)}
@@ -65,7 +85,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def load(folder: Path, generator: Generator, name: str | None = None) -> Trainable:
+def load(folder: Path, generator: Generator, name: str | None = None) -> Editor:
     record, tensors = read_record(folder), load_file(folder / WEIGHTS)
 
     def part(prefix: str) -> dict[str, Tensor]:
@@ -77,7 +97,12 @@ def load(folder: Path, generator: Generator, name: str | None = None) -> Trainab
             f"another latent space: {reason}",
             record["method"],
         )
-    return assemble(record["method"], record["layout"], part("editor."))
+    if record["method"] not in EDITORS:
+        fitted: Any = partial(Traversal, generator) if "editor.frame" in tensors else Directions
+        return fitted(**part("editor."), **record["layout"])
+    editor = assemble(record["method"], record["layout"], part("editor."))
+    editor.search_truncation = record["recipe"]["truncation"]
+    return editor
 
 
 def _refuse_if_overtaken(folder: Path) -> None:
@@ -89,7 +114,7 @@ def _refuse_if_overtaken(folder: Path) -> None:
         )
 
 
-def read(path: Path, generator: Generator) -> Trainable | None:
+def read(path: Path, generator: Generator) -> Editor | None:
     """Read the output of `bench train`, given as its folder or as one of the editor's two files."""
     folder = path.parent if path.name in {RECORD, WEIGHTS} else path
     if (folder / RECORD).exists():

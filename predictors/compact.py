@@ -78,7 +78,7 @@ class Compact(nn.Module):
 
     default_attributes = ("age", "gender", "skin_tone", "bangs", "pitch", "yaw")
     weight_files = (RESNET,)
-    input_size = SIDE
+    averages_to = SIDE
 
     def __init__(self) -> None:
         super().__init__()

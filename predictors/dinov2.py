@@ -13,7 +13,7 @@ class Dinov2(nn.Module):
     """The class token of DINOv2 ViT-S/14 at 112 px."""
 
     weight_files = (DINOV2,)
-    input_size = 128
+    averages_to = 128
     resize_description = "box average to 128 px, then antialiased bicubic to 112 px"
 
     def __init__(self) -> None:
@@ -23,4 +23,4 @@ class Dinov2(nn.Module):
 
     def embed(self, images: Tensor) -> Tensor:
         # Going through the draft's size first treats draft and mobile images alike.
-        return self.network(normalise(resize(resize(images, self.input_size), SIDE)))[:, 0]
+        return self.network(normalise(resize(resize(images, self.averages_to), SIDE)))[:, 0]

@@ -60,7 +60,7 @@ def ridge(known: Tensor, labels: Tensor, features: Tensor) -> tuple[Tensor, floa
 
 def main() -> None:
     keep_freed_memory()
-    network = dinov2()
+    network = dinov2(224)
     features = torch.cat([cached("teacher", chunk, describe_chunk, network) for chunk in CHUNKS])
     _, images = load_faces(CHUNKS)
     points = find_landmarks(images)

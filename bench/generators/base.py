@@ -39,11 +39,14 @@ class FromNoise(nn.Module):
         return self.sample_truncated(count, seed, self.truncation)
 
     def sample_truncated(self, count: int, seed: int, bound: float | None) -> Tensor:
-        random = torch.Generator().manual_seed(seed)
+        return self.from_noise(self.sample_noise(count, seed, bound))
+
+    def sample_noise(self, count: int, seed: int, bound: float | None = None) -> Tensor:
+        """The z behind `sample`, or with `bound` behind `sample_truncated`."""
+        random, bound = torch.Generator().manual_seed(seed), bound or self.truncation
         if bound is None:
-            return self.from_noise(torch.randn(count, self.latent_dim, generator=random))
-        z = torch.empty(count, self.latent_dim)
-        return self.from_noise(nn.init.trunc_normal_(z, a=-bound, b=bound, generator=random))
+            return torch.randn(count, self.latent_dim, generator=random)
+        return nn.init.trunc_normal_(torch.empty(count, self.latent_dim), a=-bound, b=bound, generator=random)
 
     def from_noise(self, z: Tensor) -> Tensor:
         return z.to(next(self.parameters()))
@@ -78,7 +81,6 @@ class Styled(FromNoise):
         self.latent_space = model and f"{model} {self.space.capitalize()}"
         self.mapping = Mapping(layers[:depth]) if depth else None
         self.onwards = Mapping(layers[depth:], from_z=not depth)
-        self.mapping_depth = depth
 
     def take_fingerprint(self, *files: WeightFile | Path, **options: Any) -> None:
         super().take_fingerprint(*files, space=None if self.space == "w" else self.space, **options)

@@ -70,7 +70,12 @@ class _Side:
 
 
 def nearest_crossing(
-    curve: Callable[[float], float], least: float, reach: float, sign: float, clear: tuple[float, float] = (0, 0)
+    curve: Callable[[float], float],
+    least: float,
+    reach: float,
+    sign: float,
+    clear: tuple[float, float] = (0, 0),
+    known: float | None = None,
 ) -> float | None:
     """Find the signed amount nearest zero at which `curve` is 1, to within `TOLERANCE`.
 
@@ -81,8 +86,9 @@ def nearest_crossing(
         least: The shortest stride of the walk.
         reach: How far to look.
         sign: The side that wins a tie.
-        clear: The amounts below and above zero between which the curve is known to have no hump
+        clear: The distances below and above zero within which the curve is known to have no hump
             up to 1. Each walk takes its first stride to there.
+        known: A crossing that is the first on its side. Only the other is then walked.
 
     Returns:
         None if the curve does not get there.
@@ -91,7 +97,9 @@ def nearest_crossing(
     -4.0
     """
     sides = [_Side(curve, side, least, reach, abs(clear[int(side > 0)])) for side in (sign, -sign)]
-    best, limit = None, reach
+    best, limit = known, abs(known or reach)
+    if known:
+        sides = [side for side in sides if side.sign * known < 0 and side.first < limit]
     while sides := [side for side in sides if side.points[-1] < limit]:
         side = min(sides, key=_Side.next_point)
         if interval := side.step_to(min(side.next_point(), limit)):

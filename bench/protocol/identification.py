@@ -1,54 +1,92 @@
 """Stage 1: find the index that controls each attribute."""
 
+from functools import partial
+
 import numpy as np
+import torch
 
 from .. import metrics
 from ..metrics import NO_FIGURE, Array
-from ..scorer import Edit
+from ..scorer import Cells, Edit
+from .search import Search, Whole
 from .trial import Trial
 
 
-def sweep(trial: Trial, index: int) -> dict[str, Array]:
-    """Return each attribute's scores along one index, shape (latents, amounts)."""
-    chains = [[Edit(index, amount)] for amount in trial.settings.sweep]
-    found = trial.scores(trial.pools.search, chains, jpeg=True)
-    return {name: scores.T.clip(*trial.settings.ranges.get(name, (-np.inf, np.inf))) for name, scores in found.items()}
+def _clipped(trial: Trial, scores: dict[str, Array]) -> Array:
+    ranges = trial.settings.ranges
+    return np.stack([found.clip(*ranges.get(name, (-np.inf, np.inf))) for name, found in scores.items()], axis=-1)
 
 
-def search_exhaustively(trial: Trial) -> dict[str, Array]:
-    """Return each attribute's covariances with every index, shape (indices, latents)."""
-    amounts = trial.settings.sweep
-    rows = [
-        {name: metrics.covariance(amounts, scores) for name, scores in sweep(trial, index).items()}
-        for index in range(trial.editor.object.num_directions)
-    ]
-    return {name: np.stack([row[name] for row in rows]) for name in trial.settings.steps}
+def _look(trial: Trial, indices: Whole, rows: Whole, places: Whole) -> Array:
+    cells = Cells(torch.tensor(rows), torch.tensor(indices)[:, None], torch.tensor(trial.settings.sweep[places, None]))
+    return _clipped(trial, trial.scores_at(trial.pools.search, cells, jpeg=True))
+
+
+def _search(trial: Trial, searched: list[int]) -> Search:
+    settings, pool, directions = trial.settings, trial.pools.search, trial.editor.object.num_directions
+    search = Search(partial(_look, trial), settings.sweep, len(pool), directions, list(settings.steps.values()))
+    if searched and settings.search == "exhaustive":
+        search.sweep(range(directions))
+    elif searched:
+        search.race(searched, _clipped(trial, trial.scores(pool, [[]], jpeg=True))[0])
+    return search
+
+
+def _record_contest(trial: Trial, search: Search, column: int, name: str) -> dict[str, float]:
+    """Fill `search.csv`, and return the runner-up's columns."""
+    for index, images in enumerate(search.images):
+        estimate = NO_FIGURE._replace(value=search.covariance[index, column], n=search.counted[index, column])
+        more = {"standard_error": search.error[index, column], "images": images}
+        trial.record("search", "covariance", estimate, attribute=name, index=index, **more)
+    best, *others = search.ranking(column)
+    if not others or not search.covariance[best, column]:
+        return {}
+    first, second = search.covariance[[best, others[0]], column]
+    return {"runner_up": others[0], "runner_up_covariance": second, "margin": max(1 - abs(second / first), 0.0)}
+
+
+def _mean_shifts(trial: Trial, indices: range | list[int]) -> torch.Tensor:
+    """The unit vector of each index's mean shift of the search pool at t = 1, summed over any layers."""
+    pool, shifts = trial.pools.search, []
+    for index in indices:
+        edited = trial.scorer.edited(trial.editor, pool, Cells.grid(len(pool), [[Edit(index, 1.0)]])).cpu()
+        shifts.append((edited.reshape(len(pool), -1, pool.shape[1]) - pool[:, None].cpu()).sum(dim=(0, 1)))
+    return torch.nn.functional.normalize(torch.stack(shifts).double())
+
+
+def match(trial: Trial, model: Trial, indices: dict[str, int]) -> None:
+    """For each attribute, take the index whose shift is most nearly parallel to that of `model`'s index."""
+    if indices:
+        own = _mean_shifts(trial, range(trial.editor.object.num_directions))
+        cosines, best = (_mean_shifts(model, list(indices.values())) @ own.T).abs().max(dim=1)
+        trial.matched = dict(zip(indices, zip(best.tolist(), cosines.tolist(), strict=True), strict=True))
 
 
 def identify(trial: Trial) -> None:
-    """Per attribute, take the index with the largest absolute mean covariance, unless the user gave one."""
+    """Per attribute, take the index with the largest absolute mean covariance, unless it is given or matched."""
     settings = trial.settings
+    names = list(settings.steps)
     trial.found = {name: Edit(index, 1.0) for name, index in trial.given.items()}
-    searched = [name for name in settings.steps if name not in trial.given]
-    covariances = search_exhaustively(trial) if searched else {}
+    searched = [column for column, name in enumerate(names) if name not in {*trial.given, *trial.matched}]
+    search = _search(trial, searched)
 
-    estimates = {}
-    for name in searched:
-        scored = np.isfinite(covariances[name]).sum(axis=1)
-        if not scored.any():
+    estimates, columns = {}, {}
+    for column, name in enumerate(names):
+        if column in searched and len(search.ranking(column)):
+            best, columns[name] = int(search.ranking(column)[0]), _record_contest(trial, search, column, name)
+        elif name in trial.matched and name not in trial.given:
+            best, columns[name] = trial.matched[name][0], {"cosine": trial.matched[name][1]}
+        else:
             continue
-        means = np.nansum(covariances[name], axis=1) / np.where(scored, scored, np.nan)
-        for index, (value, count) in enumerate(zip(means, scored, strict=True)):
-            trial.record("search", "covariance", NO_FIGURE._replace(value=value, n=count), attribute=name, index=index)
-        best = int(np.nanargmax(np.abs(means)))
-        trial.found[name] = Edit(best, -1.0 if means[best] < 0 else 1.0)
-        estimates[name] = metrics.mean(covariances[name][best], settings.seed)
-        for amount, scores in zip(settings.sweep, sweep(trial, best)[name].T, strict=True):
-            trial.keep("identification", name, "sweep", name, scores, amount)
+        sweep = trial.sweeps[name] = search.scores_of(best)[..., column]
+        estimates[name] = metrics.mean(metrics.covariance(settings.sweep, sweep), settings.seed)
+        trial.found[name] = Edit(best, -1.0 if estimates[name].value < 0 else 1.0)
+        amounts, latents = (grid.ravel() for grid in np.meshgrid(settings.sweep, np.arange(len(sweep)), indexing="ij"))
+        trial.keep("identification", name, "sweep", name, sweep.T.ravel(), amounts, latents)
 
-    indices = {name: trial.found[name].direction for name in settings.steps if name in trial.found}
-    names = list(map(str, getattr(trial.editor.object, "direction_names", [])))
-    for name in settings.steps:
+    indices = {name: trial.found[name].direction for name in names if name in trial.found}
+    titles = list(map(str, getattr(trial.editor.object, "direction_names", [])))
+    for name in names:
         trial.record(
             "identification",
             "covariance",
@@ -56,5 +94,6 @@ def identify(trial: Trial) -> None:
             attribute=name,
             index=indices.get(name),
             shared_with="+".join(other for other in indices if other != name and indices[other] == indices.get(name)),
-            direction=names[indices[name]] if names and name in indices else "",
+            direction=titles[indices[name]] if titles and name in indices else "",
+            **columns.get(name, {}),
         )

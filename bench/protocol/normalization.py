@@ -6,25 +6,31 @@ from .. import metrics
 from ..metrics import NO_FIGURE, Array
 from ..scorer import Edit
 from .crossing import nearest_crossing
-from .identification import sweep
+from .scout import Scout
 from .settings import SWEEP_STEP
 from .trial import Trial
 
 REACH = 5
 """How far to look, in sweep ranges."""
-SAFELY_SHORT = 0.8
+TRUSTED = 3.0
+"""A scout that understates the rise by more than this factor says nothing about the other side either."""
 
 
-def _clear_range(trial: Trial, name: str) -> tuple[float, float]:
-    """Return the amounts below and above zero up to which the search's sweep stays safely short of the step."""
-    if name in trial.given or trial.settings.official:  # The official sweep is clipped, and so says too little.
-        return 0.0, 0.0
-    amounts, scores = trial.settings.sweep, sweep(trial, trial.found[name].direction)[name]
-    middle = len(amounts) // 2
-    rises = (scores - scores[:, middle, None]) / trial.settings.steps[name]
-    safe = rises.mean(axis=0) + 2 * rises.std(axis=0, ddof=1) / np.sqrt(len(rises)) < SAFELY_SHORT
-    below, above = (np.cumprod(side).sum() for side in (safe[:middle][::-1], safe[middle + 1 :]))
-    return float(amounts[middle - below]), float(amounts[middle + above])
+def _scout(trial: Trial, name: str) -> Scout | None:
+    if name not in trial.sweeps or trial.settings.official:  # The official sweep is clipped, and so says too little.
+        return None
+    settings, sweep, index = trial.settings, trial.sweeps[name], trial.found[name].direction
+    start, step = sweep[:, sweep.shape[1] // 2, None], settings.steps[name]
+    if (scored := np.isfinite(start[:, 0])).sum() < 2:
+        return None
+
+    def further(distance: float) -> Array:
+        scores = trial.scores(trial.pools.search, [[Edit(index, -distance)], [Edit(index, distance)]])[name].T
+        return (scores - start)[scored] / step
+
+    return Scout(
+        settings.sweep, (sweep - start)[scored] / step, further, settings.sweep_range / 4, REACH * settings.sweep_range
+    )
 
 
 def _normalize(trial: Trial, name: str) -> None:
@@ -36,13 +42,19 @@ def _normalize(trial: Trial, name: str) -> None:
 
     def rise(amount: float) -> float:
         """The mean change in steps, over the latents scored both before and after."""
-        after[amount] = trial.scores(pool, [[Edit(index, amount)]])[name][0]
+        if amount not in after:
+            after[amount] = trial.scores(pool, [[Edit(index, amount)]])[name][0]
         changes = after[amount] - before
         if np.isfinite(changes).any():
             rises[amount] = float(np.nanmean(changes)) / step
         return rises.get(amount, 0.0)
 
-    amount = nearest_crossing(rise, SWEEP_STEP, REACH * trial.settings.sweep_range, sign, _clear_range(trial, name))
+    reach, known, clear = REACH * trial.settings.sweep_range, None, (0.0, 0.0)
+    if scout := _scout(trial, name):
+        known = scout.guess(rise, sign)
+        if next(iter(rises.values()), 1.0) < TRUSTED:
+            clear = scout.clear(abs(known or 0))
+    amount = nearest_crossing(rise, SWEEP_STEP, reach, sign, clear, known)
     if amount is not None:
         trial.edits[name] = Edit(index, amount)
     closest = amount or min(rises or after, key=lambda tried: abs(rises.get(tried, 0.0) - 1))

@@ -34,6 +34,11 @@ class Settings:
     protocol: str
     search_samples: int
     normalization_samples: int
+    dci_samples: int
+    strengths: tuple[float, ...]
+    precision: str
+    fid_pool: str
+    """`shared` if it starts with the test latents, or `separate`."""
     search_truncation: float | None = None
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """To which the search clips each attribute's scores."""
@@ -45,6 +50,11 @@ class Settings:
         return self.protocol == "official"
 
     @property
+    def raised(self) -> int:
+        """How many of the test latents are edited the way that raises the attribute."""
+        return -(-self.samples // 2) if self.official else self.samples
+
+    @property
     def sweep(self) -> Array:
         """The amounts of the search: multiples of δ within ±τ."""
         count = int(self.sweep_range / SWEEP_STEP + 1e-9)
@@ -52,11 +62,15 @@ class Settings:
 
     def binding(self) -> dict[str, Any]:
         """The settings that these tests depend on, which a run folder therefore holds fixed."""
+        sharing = ["fid"] if self.fid_pool == "shared" else []
         used_by = {
             "groups": ({"commutativity"}, [list(group) for group in self.groups]),
-            "samples": ({"commutativity", "side-effects", "identity"}, self.samples),
+            "samples": ({"commutativity", "side-effects", "identity", "figures", *sharing}, self.samples),
             "fid_samples": ({"fid"}, self.fid_samples),
             "reference": ({"fid"}, self.reference),
+            "fid_pool": ({"fid"}, self.fid_pool),
+            "strengths": ({"fid"}, list(self.strengths)),
+            "dci_samples": ({"dci"}, self.dci_samples),
         }
         return {
             "attributes": list(self.steps),
@@ -64,6 +78,7 @@ class Settings:
             "seed": self.seed,
             "protocol": self.protocol,
             "search": self.search,
+            "precision": self.precision,
             "sweep_range": self.sweep_range,
             "sweep_step": SWEEP_STEP,
             "search_samples": self.search_samples,
@@ -102,8 +117,17 @@ def _groups(given: str | Sequence[str | Sequence[str]], attributes: Sequence[str
     return tuple(dict.fromkeys(groups))
 
 
-def resolve(options: Options, generator: Generator, predictors: Predictors) -> Settings:
-    """Fill in the defaults, and check the options against what the predictors can score."""
+def search_of(generator: Generator, protocol: str) -> tuple[int, float | None]:
+    """The default size of the search pool, and the bound on its z."""
+    usual = (SEARCH_LATENTS, None)
+    return getattr(generator, "official_search", usual) if protocol == "official" else usual
+
+
+def resolve(options: Options, generator: Generator, predictors: Predictors, stored: Mapping[str, Any]) -> Settings:
+    """Fill in the defaults, and check the options against what the predictors can score.
+
+    `stored` holds the settings of the folder that the run goes on in, if there is one.
+    """
     known = list(predictors.steps)
     default = getattr(generator, "default_attributes", ())
     if not default or not set(default) <= set(known):
@@ -112,8 +136,7 @@ def resolve(options: Options, generator: Generator, predictors: Predictors) -> S
     sweep_range = getattr(generator, "sweep_range", SWEEP_RANGE)
     if not isinstance(sweep_range, Real) or not SWEEP_STEP <= float(sweep_range) <= 100:
         raise InputError(f"The generator's sweep_range is {sweep_range}. It must be from {SWEEP_STEP} to 100.")
-    official, usual = options.protocol == "official", (SEARCH_LATENTS, None)
-    search_samples, search_truncation = getattr(generator, "official_search", usual) if official else usual
+    search_samples, search_truncation = search_of(generator, options.protocol)
     return Settings(
         steps={name: float(predictors.steps[name]) for name in attributes},
         groups=default_groups(attributes) if options.groups is None else _groups(options.groups, attributes),
@@ -122,12 +145,16 @@ def resolve(options: Options, generator: Generator, predictors: Predictors) -> S
         samples=int(options.samples),
         fid_samples=int(options.fid_samples),
         seed=int(options.seed),
-        search=options.search,
+        search=options.search or stored.get("search", "race"),
+        precision=options.precision,
+        dci_samples=int(options.dci_samples),
+        strengths=options.all_strengths,
+        fid_pool=stored.get("fid_pool", "shared"),
         protocol=options.protocol,
         search_samples=int(options.search_samples or search_samples),
         normalization_samples=int(options.normalization_samples),
         search_truncation=search_truncation,
-        ranges=getattr(predictors, "ranges", {}) if official else {},
+        ranges=getattr(predictors, "ranges", {}) if options.protocol == "official" else {},
     )
 
 

@@ -9,6 +9,7 @@ from .model import Cell, Entry, Row, Section, Table
 LINE_LETTERS = 88
 LABEL_LETTERS = 30
 PAGE_ROWS = 40
+NEEDS = r"% Needs \usepackage{booktabs,xcolor} and \usepackage[T1]{fontenc}."
 
 MARKS = {
     None: "{}",
@@ -18,6 +19,8 @@ MARKS = {
     "severe": r"\textcolor{{red}}{{\textbf{{{}}}}}",
     "missing": "--",
 }
+FITTED = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\setbox0\hbox{\resizebox{\linewidth}{!}{\box0}}\fi\fi\box0"
+"""Set the table, shrunk to a narrow column if the paper has loaded graphicx."""
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
@@ -25,7 +28,6 @@ PREAMBLE = r"""\documentclass{article}
 \usepackage{booktabs}
 \usepackage{xcolor}
 \extrafloats{500}
-\setcounter{table}{2}
 """
 
 
@@ -38,14 +40,20 @@ def _cell(cell: Cell) -> str:
 
 
 def _letters(cell: Cell) -> int:
-    return len(" / ".join(entry.text for entry in cell))
+    return len("/ ".join(entry.text for entry in cell))
 
 
 def _column_sets(table: Table) -> Iterator[list[int]]:
     """Share the columns out over as many parts as the width of a page needs. Each part repeats the stubs."""
     widths = [
-        3 + max([len(title), *(_letters(row.cells[column]) for row in table.rows)])
-        for column, title in enumerate(table.header)
+        3
+        + max(
+            [
+                *(len(part.header[column]) for part in table.sections),
+                *(_letters(row.cells[column]) for row in table.rows),
+            ]
+        )
+        for column in range(table.width)
     ]
     room = LINE_LETTERS - min(max((len(row.method) for row in table.rows), default=0), LABEL_LETTERS)
     stubs = list(range(table.stubs))
@@ -72,7 +80,7 @@ def _pages(table: Table) -> list[list[Section]]:
                 if sum(len(part.rows) for part in pages[-1]) + len(rows) > PAGE_ROWS:
                     pages.append([])
                 if not pages[-1] or pages[-1][-1].title != section.title:
-                    pages[-1].append(Section(section.title, []))
+                    pages[-1].append(Section(section.title, section.header, []))
                 pages[-1][-1].rows.extend(rows)
     return pages
 
@@ -83,11 +91,21 @@ def _label(method: str) -> str:
     return rf"\parbox[t]{{14em}}{{\raggedright {escape(method)}\strut}}"
 
 
-def _body(sections: Sequence[Section], columns: Sequence[int]) -> Iterator[str]:
+def _header(titles: Sequence[str], columns: Sequence[int]) -> str:
+    return " & ".join(["", *(escape(titles[column]) for column in columns)]) + r" \\"
+
+
+def _body(sections: Sequence[Section], columns: Sequence[int], header: Sequence[str] | None) -> Iterator[str]:
+    if header is not None:
+        yield _header(header, columns)
     for section in sections:
-        yield r"\midrule"
+        if header is not None or section is not sections[0]:
+            yield r"\midrule"
         if section.title:
-            yield rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{\emph{{{escape(section.title)}}}}} \\"
+            title = rf"\parbox{{0.5\linewidth}}{{\raggedright\emph{{{escape(section.title)}}}\strut}}"
+            yield rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{{title}}} \\"
+        if header is None:
+            yield _header(section.header, columns)
         for number, block in enumerate(_by_method(section.rows)):
             if number and len(block) > 1:
                 yield r"\midrule"
@@ -109,27 +127,31 @@ def _floats(table: Table) -> Iterator[str]:
             yield r"\addtocounter{table}{-1}"
         yield rf"\caption{{{escape(table.caption)}{' Continued.' if number else ''}}}"
         if page:
-            yield r"\smallskip"
-            yield rf"\begin{{tabular}}{{l{aligns}}}"
+            yield r"\smallskip\leavevmode"
+            yield rf"\setbox0\hbox{{\begin{{tabular}}{{l{aligns}}}"
             yield r"\toprule"
-            yield " & ".join(["", *(escape(table.header[column]) for column in columns)]) + r" \\"
-            yield from _body(page, columns)
+            yield from _body(page, columns, table.header)
             yield r"\bottomrule"
-            yield r"\end{tabular}"
+            yield r"\end{tabular}}%"
+            yield FITTED
         yield from (rf"\par\smallskip{{\footnotesize {escape(note)}\par}}" for note in table.notes)
         yield r"\end{table}"
 
 
 def fragment(tables: Iterable[Table]) -> str:
     r"""Return floats for a paper to `\input`."""
-    lines = [
-        r"% Needs \usepackage{booktabs,xcolor} and \usepackage[T1]{fontenc}.",
-        *(line for table in tables for line in _floats(table)),
-    ]
+    lines = [NEEDS, *(line for table in tables for line in _floats(table))]
     return "\n".join(lines) + "\n"
 
 
 def document(stems: Iterable[str]) -> str:
-    """Return a document that includes the fragments beside it. It counts from Table 3, as the paper does."""
-    inputs = "".join(f"\\input{{{stem}.tex}}\n" for stem in stems)
-    return f"{PREAMBLE}\\begin{{document}}\n{inputs}\\end{{document}}\n"
+    """Return a document that includes the fragments beside it. The paper's tables keep its numbers."""
+    numbers = {stem: stem.removeprefix("table") for stem in stems}
+    lines = [
+        rf"\renewcommand{{\thetable}}{{{number}}}\input{{{stem}.tex}}"
+        for stem, number in numbers.items()
+        if number != stem
+    ]
+    lines.append(r"\setcounter{table}{0}\renewcommand{\thetable}{B\arabic{table}}")
+    lines += [rf"\input{{{stem}.tex}}" for stem, number in numbers.items() if number == stem]
+    return PREAMBLE + "\n".join([r"\begin{document}", *lines, r"\end{document}", ""])

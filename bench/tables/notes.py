@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from .setups import Setup
+from .setups import SUPERVISED, Setup
 
 
 def abbreviate(names: Sequence[str]) -> dict[str, str]:
@@ -28,6 +28,16 @@ def legend(short: dict[str, str]) -> str:
 def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
     """Yield a sentence for each kind of gap or doubt in one setup's part of a table."""
     shown = setup.tested(stage)
+    if note := setup.record["notes"].get(stage):
+        yield note
+    if setup.is_published:
+        return
+    for label in shown:
+        if teacher := setup.methods[label].get("taught_by"):
+            yield f"{SUPERVISED} {label} is supervised: it was taught by the {teacher} predictors."
+    if matched := [label for label in shown if setup.methods[label].get("match")]:
+        listed = "; ".join(f"{label} to {setup.methods[label]['match']}" for label in matched)
+        yield f"Indices matched by cosine, not searched: {listed}."
 
     def rows_of(name: str) -> Iterator[dict[str, str]]:
         return (row for key, row in setup.lookup(name, "attribute").items() if key[0] in shown)
@@ -39,6 +49,13 @@ def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
     ]
     if failed:
         yield f"Failed: {', '.join(failed)}."
+    if stage == "dci":
+        for (label,), row in setup.lookup("dci").items():
+            if row["status"] != "ok":
+                yield f"{label}: {row['status']}{', as it has no coordinates' * (row['status'] == 'not applicable')}."
+            elif (used := row["attributes"]) != "+".join(setup.attributes):
+                yield f"{label}: of {used} alone, as the others do not vary."
+        return
     missed: dict[str, list[str]] = {}
     for row in rows_of("normalization"):
         if row["status"] == "unreachable":

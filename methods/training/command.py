@@ -10,15 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bench import latent_space, probes, specs
+from bench import latent_space, specs
 from bench.allocator import keep_freed_memory
 from bench.errors import InputError
 from bench.files import locked_folder
-from bench.fingerprints import content_hash, identity_record
-from bench.networks import Networks, blamed_on, full_precision
+from bench.networks import blamed_on
 from bench.options import TrainOptions
 from bench.progress import Progress
-from bench.protocol.pools import check_sampling
 from bench.workers import Workers, find_device, join_workers
 
 from .. import stored
@@ -45,13 +43,9 @@ def _renderer(generator: Any, device: torch.device) -> Callable[[Tensor], Tensor
 
 def _examine(gan: specs.Component[Any], device: torch.device) -> tuple[dict[str, Any], Tensor]:
     """Refuse a generator that cannot be trained on. Return what is recorded of it, and two of its images."""
-    generator, digest = gan.entered(), content_hash(gan)
+    (record, images), generator = stored.describe_generator(gan, device), gan.entered()
     with blamed_on(f"The generator '{gan.spec}'"):
-        with full_precision():
-            check_sampling(generator, 0, 1)
-            latents = generator.sample(2, 0)
-            images = probes.render(Networks(gan, {}, device), latents, 2)
-        latents = latents.detach().to(device).requires_grad_()
+        latents = generator.sample(2, 0).detach().to(device).requires_grad_()
         total = _renderer(generator, device)(latents.clone()).square().sum()
         gradient = torch.autograd.grad(total, latents, allow_unused=True)[0] if total.requires_grad else None
     if gradient is None:
@@ -59,8 +53,7 @@ def _examine(gan: specs.Component[Any], device: torch.device) -> tuple[dict[str,
             f"The generator '{gan.spec}' is not differentiable: no gradient leads from its images to the latents. "
             "Training needs one. Take no_grad, detach and NumPy out of its render."
         )
-    space = {"latent_dim": int(generator.latent_dim), "latent_space": getattr(generator, "latent_space", None)}
-    return identity_record(gan, images, digest) | space, images
+    return record, images
 
 
 def _pairs_per_worker(recipe: Recipe, workers: Workers) -> int:
@@ -112,7 +105,8 @@ def train(options: TrainOptions) -> None:
         reconstructor.compile(dynamic=False)
     objective = Objective(editor, reconstructor, render, recipe, mixed=precision == "bfloat16")
 
-    with join_workers(device) as workers, ExitStack() as stack:
+    workers = join_workers(device)
+    with ExitStack() as stack:
         size, out = _pairs_per_worker(recipe, workers), options.folder
         checkpoint = None
         if workers.leads:

@@ -120,6 +120,8 @@ def check_names(options: TrainOptions) -> None:
     ]:
         if name is not None and name not in known:
             raise unknown(what, name, known)
+    if ":" in options.method or options.predictors is not None:
+        raise InputError(f"{options.method.partition(':')[0]} takes neither options in its name nor --predictors.")
     if options.linear_type and options.method != "linear":
         raise InputError(f"--linear-type is for --method linear, not {options.method}. Leave it out.")
 

@@ -1,0 +1,95 @@
+"""Use the search's few latents to tell the normalisation, which has many, where to look."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..metrics import Array
+
+SAFELY_SHORT = 0.8
+CLEARLY_OVER = 1.05
+HUMP = 0.1
+CLOSE = 0.005
+"""How near to 1 ends the search at once."""
+GUESSES = 5
+LEAST_SLOPE = 0.1
+"""Of a line through the origin. A flatter curve may have been at 1 for a while."""
+
+
+@dataclass
+class Scout:
+    """A cheap sample of a costly curve.
+
+    Attributes:
+        amounts: Shape (S,), rising, and symmetric about a zero in the middle.
+        rises: Shape (N, S): each latent's change in steps.
+        further: Gives the (N, 2) rises at -t and t.
+    """
+
+    amounts: Array
+    rises: Array
+    further: Callable[[float], Array]
+    stride: float
+    reach: float
+
+    def _side(self, sign: float) -> tuple[Array, Array, Array]:
+        """Distances from zero, with the mean rise and its upper bound. Where a face is lost they are NaN."""
+        outwards = slice(len(self.amounts) // 2, None, int(sign))
+        rises = self.rises[:, outwards]
+        mean = rises.mean(axis=0)
+        return np.abs(self.amounts[outwards]), mean, mean + 2 * rises.std(axis=0, ddof=1) / np.sqrt(len(rises))
+
+    def _stride_on(self) -> bool:
+        if (distance := min(self.amounts[-1] + self.stride, self.reach)) <= self.amounts[-1]:
+            return False
+        below, above = self.further(distance).T
+        self.amounts, self.rises = np.r_[-distance, self.amounts, distance], np.c_[below, self.rises, above]
+        return True
+
+    def clear(self, limit: float) -> tuple[float, float]:
+        """The distances below and above zero up to which the curve stays safely short of 1, as far as `limit`."""
+
+        def ends() -> list[float]:
+            sides = map(self._side, (-1, 1))
+            return [float(distances[np.cumprod(upper < SAFELY_SHORT).sum() - 1]) for distances, _, upper in sides]
+
+        while self.amounts[-1] < limit and self.amounts[-1] in ends() and self._stride_on():
+            pass
+        below, above = ends()
+        return below, above
+
+    def _climb(self, sign: float) -> tuple[Array, Array] | None:
+        """The side's distances and means, if it rises to over 1 with no hump on the way."""
+        distances, means, _ = self._side(sign)
+        heights = np.maximum.accumulate(means)
+        if not (heights >= CLEARLY_OVER).any():
+            return None
+        falls = (heights - means > HUMP) & (heights > SAFELY_SHORT / 2)
+        end = int(np.argmax(np.r_[falls | np.isnan(means), True]))
+        return (distances[:end], heights[:end]) if heights[end - 1] >= CLEARLY_OVER else None
+
+    def guess(self, curve: Callable[[float], float], sign: float) -> float | None:
+        """Try for a signed amount at which `curve` is 1, taking it to have the scout's shape. `sign` wins a tie."""
+        while not np.nanmax(means := self.rises.mean(axis=0)) >= CLEARLY_OVER:
+            if np.isnan(means[[0, -1]]).all() or not self._stride_on():
+                return None
+        climbs = {side: climb for side in (sign, -sign) if (climb := self._climb(side))}
+        if not climbs:
+            return None
+        side = min(climbs, key=lambda side: np.interp(1, *climbs[side][::-1]) * (1 + CLOSE * (side != sign)))
+        distances, heights = climbs[side]
+        here, before = float(np.interp(1, heights, distances)), None
+        for _ in range(GUESSES):
+            rise = curve(side * here)
+            slope = rise / here if before is None else (rise - before[1]) / (here - before[0])
+            if not slope * here > LEAST_SLOPE:
+                return None
+            if abs(rise - 1) <= CLOSE:
+                return side * here
+            by_shape = before is None and 1 / rise <= heights[-1]
+            there = float(np.interp(1 / rise, heights, distances)) if by_shape else here + (1 - rise) / slope
+            if not 0 < there <= min(2 * here, self.reach) or there == here:
+                return None
+            here, before = there, (here, rise)
+        return None
