@@ -88,7 +88,7 @@ def _fit(x: Array, y: Array, weights: Array, penalty: float) -> Array:
 
 
 def dci(codes: Array, factors: Array, seed: int) -> Scores:
-    """Regress the factors on the 4A coordinates that matter most. A coordinate's importance is the square of its coefficient.
+    """Regress the factors on the 4A coordinates that matter most. Importance is a squared coefficient.
 
     Args:
         codes: An editor's coordinates, shape (N, K).

@@ -37,7 +37,7 @@ class Progress:
         task = self.bar.tasks[0]
         if not self.console.is_terminal:
             seconds = round(task.remaining / task.speed) if task.speed and task.remaining else 0
-            self.say(f"{description}, about {timedelta(seconds=seconds)} left" if seconds else description)
+            self.say(f"{description}, about {timedelta(seconds=seconds)} left" if task.speed else description)
 
     def drop(self, planned: int) -> None:
         """Take a stage off the plan of what comes later."""

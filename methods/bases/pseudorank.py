@@ -35,7 +35,7 @@ def pseudorank(variances: Array, columns: int, theta: float = THETA, alpha: floa
         columns: The matrices' longer side.
         theta: Squares below this share of the largest are raised to it, so that the far tail,
             which falls faster than noise would, cannot pass for a very low noise level.
-        alpha: The chance of taking noise for one more dimension.
+        alpha: The nominal chance of taking noise for one more dimension.
 
     >>> pseudorank(np.array([[9.0, 4.0] + [0.0] * 30]), columns=32)
     array([2])

@@ -178,7 +178,8 @@ def test_identity_error_is_one_minus_the_cosine(run):
 def test_a_shift_adds_its_closed_form_to_the_frechet_floor(run):
     generator = Recorded()
     frames = run(gan=generator, features=worlds.pixels(), tests="fid", fid_samples=500)
-    edited, reference = generator.pools[-2:]
+    tests, rest, reference = generator.pools[-5:-2]
+    edited = torch.cat([tests, rest[len(tests) :]])
     gap = (edited.mean(dim=0) - reference.mean(dim=0)).tolist()
     for row, (index, amount) in zip(
         frames["fid"].itertuples(), frames["normalization"][["index", "amount"]].values, strict=True
@@ -194,8 +195,8 @@ def test_a_shift_adds_its_closed_form_to_the_frechet_floor(run):
 def test_pools_are_disjoint_and_the_number_of_samples_changes_no_edit(run):
     generator = Recorded()
     small = run(gan=generator, method=worlds.Shear(), samples=7)
-    latents = torch.cat([generator.pools[0], *generator.pools[-4:]])
-    assert len(latents.unique(dim=0)) == 12 + 100 + 7 + 30 + 30
+    latents = torch.cat([generator.pools[0], *generator.pools[-6:]])
+    assert len(latents.unique(dim=0)) == 12 + 100 + 7 + 30 + 30 + 1 + 2
     pd.testing.assert_frame_equal(small["normalization"], run(method=worlds.Shear(), samples=50)["normalization"])
 
 
@@ -236,7 +237,7 @@ def test_a_face_without_a_score_drops_out_of_that_figure_alone(run):
     predictors = Scored(smile=lambda z: torch.where(z[4] > 0.5, torch.nan, 0.5 - 0.04 * z[1] + 0.02 * z[0]))
     frames, clean = run(gan=generator, predictors=predictors), run()
     search, normalization, tests = (
-        int((pool[:, 4] <= 0.5).sum()) for pool in (generator.pools[0], *generator.pools[-4:-2])
+        int((pool[:, 4] <= 0.5).sum()) for pool in (generator.pools[0], *generator.pools[-6:-4])
     )
     assert 0 < tests < 20
     assert by(frames["identification"], "attribute", column="n") == {"age": 12, "smile": search, "yaw": 12}

@@ -39,7 +39,7 @@ def test_files_begin_with_the_documented_columns(command, out, record):
         "fid": "method,target,strength,extractor,fid,kid,floor,n",
     }.items():
         assert (out / f"{table}.csv").read_text().startswith(header)
-    assert record()["format_version"] == 1
+    assert record()["format_version"] == 2
     assert record()["settings"]["samples"] == 20
     assert record()["seconds"].keys() == {
         "identification",
@@ -48,6 +48,7 @@ def test_files_begin_with_the_documented_columns(command, out, record):
         "side-effects",
         "identity",
         "fid",
+        "figures",
     }
     assert all(len(part["hash"]) == 64 for key in ("components", "methods") for part in record()[key].values())
 
@@ -117,6 +118,9 @@ def test_rows_written_just_before_a_crash_are_not_doubled(run, out):
         (["--fid-samples", 31], "fid_samples was 30"),
         (["--attributes", "age,yaw"], "attributes was"),
         (["--groups", "yaw+age"], "groups was"),
+        (["--search", "exhaustive"], "search was race"),
+        (["--precision", "bfloat16"], "precision was float32"),
+        (["--strengths", "0.2"], "strengths was [0.1]"),
         (["--features", f"{WORLDS}:pixels"], "worlds.py:pixels"),
         (["--index", "age=1"], "--index was not given"),
         (["--method", f"axes={WORLDS}:Shear"], "another editor under the label 'axes'"),
@@ -173,13 +177,13 @@ def test_a_failed_method_can_be_mended_under_its_label(run, out):
 
 
 def test_a_later_failure_leaves_finished_stages_alone(run, out):
-    class OutOfMemory(worlds.Axes):
+    class Fragile(worlds.Axes):
         def edit(self, latents, index, amount):
             if len(latents) > 25:
-                raise MemoryError
+                raise IndexError
             return super().edit(latents, index, amount)
 
-    options = {"method": {"axes": OutOfMemory()}, "out": out}
+    options = {"method": {"axes": Fragile()}, "out": out}
     finished = run(**options, tests="identity", batch_size=25)
     assert_same(run(**options), finished)
     assert "Failed" not in (out / "tables" / "table5.tex").read_text()
@@ -225,12 +229,15 @@ def test_a_later_format_is_refused(command, out, record):
     assert "Upgrade" in command()[1]
 
 
-def test_a_stored_folder_of_format_1_opens_whole(tmp_path):
-    frames = read_results(VERSION_1).frames
-    for table, rows in frames.items():
-        assert len(rows) == len(pd.read_csv(VERSION_1 / f"{table}.csv")) > 0
+@pytest.mark.parametrize("folder", [VERSION_1, VERSION_1.with_name("run-v2")])
+def test_a_stored_folder_of_each_format_opens_whole(tmp_path, folder):
+    frames = read_results(folder).frames
+    for path in folder.glob("*.csv"):
+        assert len(frames[path.stem]) == len(pd.read_csv(path)) > 0
+    assert main(["report", str(shutil.copytree(folder, tmp_path / "copy"))]) == 0
+    assert ("<img" in (tmp_path / "copy" / "report.html").read_text(encoding="utf-8")) == (folder != VERSION_1)
     assert frames["side_effects"].query("target == 'age' and attribute == 'yaw'")["error"].item() == pytest.approx(40)
-    assert main(["tables", str(VERSION_1), "--out", str(tmp_path)]) == 0
+    assert main(["tables", str(folder), "--out", str(tmp_path)]) == 0
     assert r"\underline{100} & 40" in (tmp_path / "table4.tex").read_text()
 
 
@@ -243,3 +250,6 @@ def test_a_stored_folder_of_format_1_takes_a_new_method(command, out):
         == 0
     )
     assert list(read_results(out).frames["identity"]["method"].unique()) == ["Axes", "random"]
+    fid = read_results(out).frames["fid"]
+    assert fid["floor"].to_numpy() == pytest.approx(fid["floor"][0])  # The new method met the old one's latents.
+    assert main(["check", str(out), "--against", str(VERSION_1)]) == 0

@@ -1,3 +1,4 @@
+import csv
 import re
 from pathlib import Path
 
@@ -7,8 +8,11 @@ import torch
 import worlds
 
 from bench.cli import main
+from bench.results import read_results
 from bench.tables.escape import escape
-from bench.tables.latex import document
+from bench.tables.latex import document, fragment
+from bench.tables.ranking import standings
+from bench.tables.setups import sort_runs
 
 LABEL = r"our_50% & #1 {x} \input ~^$"
 
@@ -145,7 +149,7 @@ def test_runs_are_ranked_together_only_if_their_settings_agree(run, tmp_path, pd
     assert (
         main(["tables", *(str(tmp_path / name) for name in ("one", "two", "other")), "--out", str(tmp_path / "t")]) == 0
     )
-    table = [row for row in rows(tmp_path / "t" / "table5.tex") if len(row) > 1][1:]
+    table = [row for row in rows(tmp_path / "t" / "table5.tex") if len(row) > 1 and row[0]]
     assert [(row[0], "textbf" in row[1]) for row in table] == [
         ("a", False),
         ("b", False),
@@ -159,10 +163,12 @@ def test_runs_are_ranked_together_only_if_their_settings_agree(run, tmp_path, pd
 def test_one_editor_in_two_folders_is_one_row(run, tmp_path):
     run(out=tmp_path / "one", tests="identity")
     run(out=tmp_path / "two", tests="identity,commutativity")
-    (tmp_path / "tableA2.tex").write_text("of another run")
+    (tmp_path / "tableA2.tex").write_text(fragment([]))
+    (tmp_path / "tableA1.tex").write_text("my own")
     assert main(["tables", str(tmp_path / "one"), str(tmp_path / "two"), "--out", str(tmp_path)]) == 0
     assert [[row[0] for row in rows(tmp_path / f"table{number}.tex")] for number in (3, 5)] == [["", "axes"]] * 2
     assert not (tmp_path / "tableA2.tex").exists()
+    assert (tmp_path / "tableA1.tex").read_text() == "my own"
 
 
 def test_distances_keep_three_digits_and_say_how_many_images_counted(run, out):
@@ -180,10 +186,63 @@ def test_tables_refuses_what_is_not_a_run_folder(tmp_path, capsys):
     assert "not a run folder" in capsys.readouterr().err
 
 
-def test_the_recorded_tables_are_what_the_code_makes(tmp_path):
-    recorded = Path(worlds.__file__).parents[1] / "results" / "draft-directions"
-    assert main(["tables", str(recorded), "--out", str(tmp_path)]) == 0
-    made, stored = (
-        {path.name: path.read_bytes() for path in folder.glob("*.tex")} for folder in (tmp_path, recorded / "tables")
+def test_a_wide_table_shrinks_to_a_papers_column(tmp_path, pdf_text):
+    assert main(["tables", "published", "--out", str(tmp_path)]) == 0
+    (tmp_path / "tables.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs,xcolor,graphicx}\sloppy\begin{document}"
+        r"\input{table3}\input{table4}\input{table5}\input{tableA1}\input{tableA2}\end{document}"
     )
-    assert made == stored
+    assert "11.40" in pdf_text(tmp_path)
+
+
+def test_the_published_tables_are_the_papers_cell_for_cell(tmp_path, pdf_text):
+    assert main(["tables", "published", "--out", str(tmp_path)]) == 0
+    with (Path(worlds.__file__).parents[1] / "results" / "published" / "decurved-tables.csv").open() as file:
+        paper = list(csv.DictReader(file))
+    true_means = {"29.9": "24.9", "29.3": "24.5", "19.2": "16.1"}
+    for number in ("3", "4", "5", "A1", "A2"):
+        printed = re.findall(
+            r"\d+\.?\d*", " ".join(cell for row in rows(tmp_path / f"table{number}.tex") for cell in row)
+        )
+        cells = [row for row in paper if row["table"] == number]
+        assert printed == [
+            true_means[row["percent"]] if "average" in row["edited"] else row["percent"] for row in cells
+        ]
+    text = " ".join(pdf_text(tmp_path).split())
+    assert "29.9, 29.3, 19.2, which are the sums of six entries divided by five" in text
+    assert "Table A1: Commutativity errors [%] on proggan" in text
+
+
+def test_the_paper_and_a_run_stand_apart_in_one_table(run, out, tmp_path, pdf_text):
+    run(out=out, method={"linear": worlds.Axes()})
+    assert main(["tables", "published", str(out), "--out", str(tmp_path / "t")]) == 0
+    table = [row for row in rows(tmp_path / "t" / "table5.tex") if row[0] in ("", "linear")]
+    assert [row[1:4] for row in table[::2]] == [["A", "G", "R"], ["A", "S", "Y"]]
+    assert table[3][1] == f"{100 * (1 - np.cos(0.6)):.1f}"  # Alone in its section, so not in bold.
+    text = " ".join(pdf_text(tmp_path / "t").split())
+    assert "stylegan2 with official predictors, as published" in text
+    assert "Pixels with Linear predictors" in text
+
+
+def test_a_paired_difference_parts_methods_whose_intervals_overlap(run, out, capsys):
+    class Noisy(worlds.Linear):
+        def embed(self, images):
+            z = images.flatten(1).T
+            angle = (0.3 * z[0] + 0.1 * z[2]) * z[4]
+            return torch.stack([angle.cos(), angle.sin()], dim=1)
+
+    methods = {"worse": Mixed(0.1), "better": worlds.Axes(), "twin": worlds.Axes(), "idle": worlds.Idle()}
+    frames = run(method=methods, predictors=Noisy(), attributes="age,yaw", out=out, samples=50)
+    (setup,) = sort_runs({"run": read_results(out)})
+    for stage in ("side-effects", "identity"):
+        found, stored = standings(setup, stage), frames["averages"].query("stage == @stage").set_index("method")
+        assert list(found.averages) == ["better", "twin", "worse"]
+        for label, average in found.averages.items():
+            assert average[:3] == pytest.approx(stored.loc[label, ["error", "low", "high"]].tolist())
+        assert found.differences["better", "worse"].value == pytest.approx(
+            stored["error"]["worse"] - stored["error"]["better"]
+        )
+        assert (found.ties("better"), found.ties("worse")) == (["twin"], [])
+    assert found.averages["worse"].low < found.averages["better"].high
+    assert main(["rank", str(out)]) == 0
+    assert "Behind the row above" in capsys.readouterr().out

@@ -1,0 +1,84 @@
+"""Count the race's images, and compare its choices with those of the exhaustive search.
+
+    python -m tools.compare_searches WORK METHOD@SEED ... [--precision bfloat16]
+
+Each case runs on `stylegan2-draft` with the six default attributes. WORK keeps every score, so the command
+goes on where it stopped, and gets `cases.csv`.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from bench.allocator import keep_freed_memory
+from bench.cache import open_cache
+from bench.crew import Crew
+from bench.networks import full_precision
+from bench.options import Options
+from bench.preparation import prepare
+from bench.protocol.identification import identify
+from bench.protocol.normalization import normalize
+from bench.protocol.trial import Trial
+from bench.scorer import Scorer
+
+
+def compare(work: Path, spec: str, seed: int, precision: str) -> pd.DataFrame:
+    options = Options(method=[spec], gan="stylegan2-draft", seed=seed, precision=precision, tests=[], out=work / "none")
+    setup = prepare(options, torch.device("cpu"))
+    (method,), asked = setup.methods.values(), []
+    with open_cache(work / f"{spec.replace(':', '_')}-{seed}.sqlite") as cache:
+        scorer = Scorer(Crew(setup.batches), cache, asked.append, precision)  # Stored images count as well.
+        race, exhaustive = (
+            Trial(spec, method.editor, {}, replace(setup.settings, search=search), method.pools, scorer)
+            for search in ("race", "exhaustive")
+        )
+        identify(race)
+        searching = sum(asked)
+        normalize(race)
+        counts = {"search_images": searching, "normalization_images": sum(asked) - searching}
+        identify(exhaustive)
+    truth = exhaustive.frames()["search"].set_index(["attribute", "index"])["covariance"].abs()
+    raced, best = (trial.frames()["identification"] for trial in (race, exhaustive))
+    return pd.DataFrame(
+        {
+            "method": spec,
+            "seed": seed,
+            "directions": method.record["num_directions"],
+            "attribute": raced["attribute"],
+            "race": raced["index"],
+            "exhaustive": best["index"],
+            "shortfall": 1
+            - truth[list(zip(raced["attribute"], raced["index"], strict=True))].to_numpy() / best["covariance"].abs(),
+            "same_runner_up": raced["runner_up"] == best["runner_up"],
+            "margin_error": raced["margin"] - best["margin"],
+            **counts,
+        }
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("cases", nargs="+")
+    parser.add_argument("--precision", default="float32")
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    keep_freed_memory()
+    with full_precision():
+        cases = (case.rpartition("@") for case in arguments.cases)
+        rows = pd.concat(compare(arguments.work, spec, int(seed), arguments.precision) for spec, _, seed in cases)
+    rows.to_csv(arguments.work / "cases.csv", index=False, float_format="%.4f")
+    print(rows.groupby(["method", "seed", "directions"], sort=False)[["search_images", "normalization_images"]].first())
+    print(
+        f"Of {len(rows)} choices, {(rows['race'] == rows['exhaustive']).sum()} are the same index, and "
+        f"{(rows['shortfall'] <= 0.02).sum()} are within 2% of its covariance. The runner-up is the same in "
+        f"{rows['same_runner_up'].sum()}, and the margin is off by at most "
+        f"{100 * rows['margin_error'].abs().max():.1f} points."
+    )
+
+
+if __name__ == "__main__":
+    main()
