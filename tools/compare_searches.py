@@ -7,14 +7,15 @@ goes on where it stopped, and gets `cases.csv`.
 """
 
 import argparse
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 import torch
 
 from bench.allocator import keep_freed_memory
-from bench.cache import open_cache
+from bench.cache import ScoreCache, open_cache
 from bench.crew import Crew
 from bench.networks import full_precision
 from bench.options import Options
@@ -25,20 +26,31 @@ from bench.protocol.trial import Trial
 from bench.scorer import Scorer
 
 
+@dataclass(frozen=True)
+class Counting(ScoreCache):
+    """Notes every latent that is asked for, stored or not."""
+
+    asked: set[bytes] = field(default_factory=set)
+
+    def get(self, output: str, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        self.asked.update(keys := list(keys))
+        return super().get(output, keys)
+
+
 def compare(work: Path, spec: str, seed: int, precision: str) -> pd.DataFrame:
     options = Options(method=[spec], gan="stylegan2-draft", seed=seed, precision=precision, tests=[], out=work / "none")
     setup = prepare(options, torch.device("cpu"))
-    (method,), asked = setup.methods.values(), []
+    (method,) = setup.methods.values()
     with open_cache(work / f"{spec.replace(':', '_')}-{seed}.sqlite") as cache:
-        scorer = Scorer(Crew(setup.batches), cache, asked.append, precision)  # Stored images count as well.
+        scorer = Scorer(Crew(setup.batches), counting := Counting(cache.database), lambda _: None, precision)
         race, exhaustive = (
             Trial(spec, method.editor, {}, replace(setup.settings, search=search), method.pools, scorer)
             for search in ("race", "exhaustive")
         )
         identify(race)
-        searching = sum(asked)
+        searching = len(counting.asked)
         normalize(race)
-        counts = {"search_images": searching, "normalization_images": sum(asked) - searching}
+        counts = {"search_images": searching, "normalization_images": len(counting.asked) - searching}
         identify(exhaustive)
     truth = exhaustive.frames()["search"].set_index(["attribute", "index"])["covariance"].abs()
     raced, best = (trial.frames()["identification"] for trial in (race, exhaustive))

@@ -8,11 +8,11 @@ import numpy as np
 from ..metrics import Array
 
 SAFELY_SHORT = 0.8
-CLEARLY_OVER = 1.05
+NEARLY, CLEARLY_OVER = 0.6, 1.05
 HUMP = 0.1
 CLOSE = 0.005
 """How near to 1 ends the search at once."""
-GUESSES = 5
+GUESSES = 6
 LEAST_SLOPE = 0.1
 """Of a line through the origin. A flatter curve may have been at 1 for a while."""
 
@@ -41,7 +41,7 @@ class Scout:
         return np.abs(self.amounts[outwards]), mean, mean + 2 * rises.std(axis=0, ddof=1) / np.sqrt(len(rises))
 
     def _stride_on(self) -> bool:
-        if (distance := min(self.amounts[-1] + self.stride, self.reach)) <= self.amounts[-1]:
+        if (distance := min(self.amounts[-1] + max(self.stride, self.amounts[-1] / 4), self.reach)) <= self.amounts[-1]:
             return False
         below, above = self.further(distance).T
         self.amounts, self.rises = np.r_[-distance, self.amounts, distance], np.c_[below, self.rises, above]
@@ -59,37 +59,39 @@ class Scout:
         below, above = ends()
         return below, above
 
-    def _climb(self, sign: float) -> tuple[Array, Array] | None:
-        """The side's distances and means, if it rises to over 1 with no hump on the way."""
+    def _climb(self, sign: float, level: float) -> tuple[Array, Array] | None:
+        """The side's distances and means, if it rises to over `level` with no hump on the way."""
         distances, means, _ = self._side(sign)
         heights = np.maximum.accumulate(means)
-        if not (heights >= CLEARLY_OVER).any():
-            return None
         falls = (heights - means > HUMP) & (heights > SAFELY_SHORT / 2)
         end = int(np.argmax(np.r_[falls | np.isnan(means), True]))
-        return (distances[:end], heights[:end]) if heights[end - 1] >= CLEARLY_OVER else None
+        return (distances[:end], heights[:end]) if heights[end - 1] >= CLEARLY_OVER * level else None
+
+    def _level(self) -> float:
+        """Walk on until the mean is over 1. If it levels off near there, return a height that it does pass."""
+        while not (top := np.nanmax(means := self.rises.mean(axis=0))) >= CLEARLY_OVER:
+            if np.isnan(means[[0, -1]]).all() or not self._stride_on():
+                return float(SAFELY_SHORT * top) if top > NEARLY else 1.0
+        return 1.0
 
     def guess(self, curve: Callable[[float], float], sign: float) -> float | None:
         """Try for a signed amount at which `curve` is 1, taking it to have the scout's shape. `sign` wins a tie."""
-        while not np.nanmax(means := self.rises.mean(axis=0)) >= CLEARLY_OVER:
-            if np.isnan(means[[0, -1]]).all() or not self._stride_on():
-                return None
-        climbs = {side: climb for side in (sign, -sign) if (climb := self._climb(side))}
-        if not climbs:
+        level = self._level()
+        if not (climbs := {side: climb for side in (sign, -sign) if (climb := self._climb(side, level))}):
             return None
-        side = min(climbs, key=lambda side: np.interp(1, *climbs[side][::-1]) * (1 + CLOSE * (side != sign)))
+        side = min(climbs, key=lambda side: np.interp(level, *climbs[side][::-1]) * (1 + CLOSE * (side != sign)))
         distances, heights = climbs[side]
-        here, before = float(np.interp(1, heights, distances)), None
+        here, before = float(np.interp(level, heights, distances)), None
         for _ in range(GUESSES):
             rise = curve(side * here)
             slope = rise / here if before is None else (rise - before[1]) / (here - before[0])
             if not slope * here > LEAST_SLOPE:
                 return None
             if abs(rise - 1) <= CLOSE:
-                return side * here
-            by_shape = before is None and 1 / rise <= heights[-1]
-            there = float(np.interp(1 / rise, heights, distances)) if by_shape else here + (1 - rise) / slope
-            if not 0 < there <= min(2 * here, self.reach) or there == here:
+                return side * here if before or level == 1 else None
+            by_shape = before is None and level / rise <= heights[-1]
+            there = float(np.interp(level / rise, heights, distances)) if by_shape else here + (1 - rise) / slope
+            if not 0 < (there := min(there, 2 * here, self.reach)) != here:
                 return None
             here, before = there, (here, rise)
         return None

@@ -20,8 +20,8 @@ SHIFTS = np.array([0, 4, 2, 6, 1, 5, 3, 7]) / 8
 """Of a latent's quantiles. The first one, two, four and eight are evenly spread."""
 FIRST_LOOK = 8
 """The fewest images for an index."""
-CAUTION = 2.5
-"""Standard errors by which an estimate may be short."""
+CAUTION = 1.6
+"""Standard errors by which an estimate may be short. On faces the true errors are about 0.7 of those."""
 TIE = 0.01
 """An index that could be ahead by no more than this share is not followed up."""
 NEAR_TIE = 0.02
@@ -98,7 +98,10 @@ class Search:
         if len(seen) == 1:
             deviations = (values[0] - mean) * np.sqrt(whole / np.maximum(whole - 1, 1))
         else:  # Every latent counts in the end, so the doubt is only in its amounts: compare two halves of them.
-            deviations = np.subtract(*values.reshape(2, -1, *values.shape[1:]).mean(axis=1)) / 2
+            # Two looks have opposite signs, and so differ also by the curve's even part, which cancels in their mean.
+            deviations = np.subtract(*values.reshape(2, -1, *values.shape[1:]).mean(axis=1)) / (
+                3 if len(seen) == 2 else 2
+            )
         error = np.sqrt(np.nansum(deviations**2, axis=0)) / np.maximum(whole, 1)
         anything = np.isfinite(unedited).any(axis=0) | np.isfinite(seen).any(axis=(0, 1))
         self.covariance[index] = np.where(anything, np.nan_to_num(mean), np.nan)

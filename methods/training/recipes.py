@@ -108,7 +108,7 @@ SMALL = Recipe(
     principal_start=True,
     flow_width=128,
     flow_steps=2,
-    probes=8,
+    probes=64,
 )
 
 
