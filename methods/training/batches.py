@@ -40,6 +40,6 @@ def draw_block(generator: Any, recipe: Recipe, number: int, rank: int, size: int
         latents.to(device, torch.float32).unflatten(0, (BLOCK, -1)),
         torch.as_tensor(index, device=device),
         torch.as_tensor(amount, dtype=torch.float32, device=device),
-        split_probes(2.0 * torch.as_tensor(bits, device=device) - 1, recipe.probes),
+        split_probes(2.0 * torch.as_tensor(bits, device=device) - 1, min(recipe.probes, latents.shape[1])),
     )
     return [Batch(*row) for row in zip(*columns, strict=True)]

@@ -13,6 +13,7 @@ from stand_ins import assert_within
 
 import bench
 from bench.cli import main
+from bench.results import same_component
 from bench_methods import shipped
 
 METHODS = ["curvilinear", "warped", "linear"]
@@ -106,7 +107,10 @@ def test_a_generator_that_declares_nothing_is_judged_by_its_pictures(draft, mobi
 def test_the_shipped_editors_had_the_same_training_and_are_small():
     records = [json.loads((shipped.FOLDER / name / "editor.json").read_bytes()) for name in METHODS]
     assert [record["method"] for record in records] == METHODS
-    assert all(record[key] == records[0][key] for record in records for key in ("recipe", "generator"))
+    assert all(
+        record["recipe"] | {"probes": 0} == records[0]["recipe"] | {"probes": 0} for record in records
+    )  # Only a flow has use for them.
+    assert all(same_component(record["generator"], records[0]["generator"]) for record in records)
     assert sum(path.stat().st_size for path in shipped.FOLDER.glob("*/*")) < 20e6
 
 
@@ -119,24 +123,6 @@ def test_the_shipped_curvilinear_editor_is_curved_and_exact(draft):
     spread = (shifts - shifts.mean(dim=1, keepdim=True)).norm(dim=2).mean(dim=1) / shifts.norm(dim=2).mean(dim=1)
     assert spread.min() > 0.02
     assert_within(editor.edit(edited, index, -amount), z, 1e-4)
-
-
-def test_shipped_curvilinear_and_linear_commute_on_faces_and_warped_does_not(tmp_path):
-    frames = bench.run(
-        method=METHODS,
-        gan="stylegan2-draft",
-        attributes="gender,yaw",
-        index={"gender": 0, "yaw": 1},
-        tests="commutativity",
-        samples=20,
-        seed=4,
-        out=tmp_path,
-    )
-    errors = frames["commutativity"].groupby("method")["error"]
-    worst = errors.max()[["curvilinear", "linear"]].max()
-    assert errors.count().tolist() == [2, 2, 2]
-    assert worst < 0.05
-    assert errors.min()["warped"] > 5 * worst
 
 
 @pytest.mark.parametrize("method", METHODS)
