@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from math import isnan, nan
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from .errors import InputError
-from .paper import SEVERE
-from .results import STAGE_OF, Results, differences, read_results
+from .paper import is_severe
+from .results import DCI, STAGE_OF, Results, differences, read_results
 from .sources import PUBLISHED, published
 
 COMMUTES_TO = 0.9
@@ -23,10 +22,8 @@ class Tolerance(NamedTuple):
     relative: float = 0.0
 
     def __str__(self) -> str:
-        return (
-            " + ".join(filter(None, [self.absolute and f"{self.absolute:g}", self.relative and f"{self.relative:.0%}"]))
-            or "exact"
-        )
+        parts = {f"{self.absolute:g}": self.absolute, f"{self.relative:.0%}": self.relative}
+        return " + ".join(text for text, size in parts.items() if size) or "exact"
 
 
 EXACT = Tolerance()
@@ -48,15 +45,19 @@ KEYS = {
     "curves": ["target", "strength"],
 }
 OF_RUNS = {
-    "identification": {"index": EXACT, "covariance": Tolerance(1e-6, 0.01)},
-    "normalization": {"amount": Tolerance(0, 0.02), "status": EXACT, "index": EXACT, "achieved": Tolerance(1e-4, 0.02)},
+    "identification": {"index": EXACT, "n": EXACT}
+    | dict.fromkeys(("covariance", "low", "high"), Tolerance(1e-6, 0.01)),
+    "normalization": {"amount": Tolerance(0, 0.02), "status": EXACT, "index": EXACT, "n": EXACT}
+    | dict.fromkeys(("achieved", "low", "high"), Tolerance(1e-4, 0.02)),
     "commutativity": _errors(Tolerance(0.02, 0.05)),
     "side_effects": _errors(Tolerance(0.5, 0.02)),
     "identity": _errors(Tolerance(0.01, 0.03)),
     "averages": _errors(Tolerance(0.01, 0.03)),
     "fid": dict.fromkeys(("fid", "low", "high", "floor"), Tolerance(1e-6, 0.03))
-    | {"kid": Tolerance(1e-3, 0.05), "n": EXACT},
-    "dci": dict.fromkeys(("disentanglement", "completeness", "informativeness"), Tolerance(0.01)) | {"n": EXACT},
+    | dict.fromkeys(("kid", "kid_low", "kid_high", "kid_floor"), Tolerance(1e-4, 0.05))
+    | dict.fromkeys(("n", "n_reference", "extractor"), EXACT),
+    "dci": {name + end: Tolerance(0.01) for name in DCI for end in ("", "_low", "_high")}
+    | {"n": EXACT, "status": EXACT},
     "curves": _errors(Tolerance(0.01, 0.03)),
 }
 """Room for another machine's rounding, and for an amount that was solved to within half a percent."""
@@ -115,7 +116,7 @@ def _compare_row(verdict: Verdict, name: str, found: Any, expected: Any, cells: 
 
 def _against_run(run: Results, source: Results, verdict: Verdict) -> None:
     ours, theirs = run.record, source.record
-    fixed = {name: value for name, value in ours["settings"].items() if name not in FREE_SETTINGS}
+    fixed = {name: value for name, value in ours["settings"].items() if name not in (*FREE_SETTINGS, "fid_pool")}
     other = differences(theirs, {"settings": fixed, "components": {}}) + [
         f"the {role} was '{was['name']}' and is now '{ours['components'][role]['name']}'"
         for role, was in theirs["components"].items()
@@ -129,6 +130,9 @@ def _against_run(run: Results, source: Results, verdict: Verdict) -> None:
     for change in differences(theirs, {**ours, "settings": fixed}):
         verdict.note(f"Note: {change}.")
     for table, cells in OF_RUNS.items():
+        if table == "fid" and len({each["settings"].get("fid_pool") for each in (ours, theirs)} - {None}) > 1:
+            verdict.note("The distances are not compared: a folder of format 1 took them on other latents.")
+            continue
         found, expected = _rows(run, table), _rows(source, table)
         for key, row in (expected | found).items():
             name, stage = " ".join(map(str, (table, *key))), row.get("stage", STAGE_OF.get(table, table))
@@ -150,23 +154,35 @@ def _against_cells(run: Results, paper: Results, verdict: Verdict) -> None:
     for table, cells in OF_PAPER.items():
         found = _rows(run, table)
         for label, name in _in_paper(run).items():
-            for (method, *key), row in _rows(paper, table).items():
-                if method == name:
+            method = run.record["methods"][label]
+            if STAGE_OF.get(table, table) not in method["stages"] and not method["error"]:
+                continue
+            for (other, *key), row in _rows(paper, table).items():
+                if other == name and (
+                    table != "commutativity" or key[0].split("+") in run.record["settings"]["groups"]
+                ):
                     _compare_row(verdict, " ".join((table, label, *key)), found.get((label, *key)), row, cells)
 
 
 def _against_claims(run: Results, verdict: Verdict) -> None:
-    errors = run.frames["commutativity"].set_index(["group", "attribute"])
+    errors = run.frames["commutativity"]
+    errors = errors.set_index(errors["group"] + " " + errors["attribute"])
     of = {label: errors[errors["method"] == label]["error"] for label in _in_paper(run)}
     commuting = [label for label, name in _in_paper(run).items() if name in COMMUTING]
     for label in commuting:
         if of[label].empty:
             verdict.add(False, f"commutativity {label}: it has no figure")
+        edits = run.frames["normalization"].query("method == @label and status == 'unreachable'")
+        for group in run.record["settings"].get("groups", []) if len(of[label]) else []:
+            if missed := sorted(set(group) & set(edits["attribute"])):
+                verdict.note(f"commutativity {label} {'+'.join(group)}: no figure, as {missed[0]} is unreachable")
+            elif not {f"{'+'.join(group)} {name}" for name in group} <= set(of[label].index):
+                verdict.add(False, f"commutativity {label} {'+'.join(group)}: a row is missing")
         for key, error in of[label].items():
             verdict.add(
                 0 <= error <= COMMUTES_TO,
-                f"commutativity {label} {' '.join(key)}: {error:.3g}, from 0 to {COMMUTES_TO}",
-            )  # type: ignore[arg-type]
+                f"commutativity {label} {key}: {error:.3g}, from 0 to {COMMUTES_TO}",
+            )
     for warped in of.keys() - commuting:
         for label in commuting:
             worse, better = (errors.mean() for errors in of[warped].align(of[label], join="inner"))
@@ -175,38 +191,28 @@ def _against_claims(run: Results, verdict: Verdict) -> None:
             )
 
 
-def _summaries(run: Results, labels: Mapping[str, str]) -> Iterator[tuple[str, dict[str, float]]]:
-    """Yield the figures by which the paper ranks its methods. One that lacks an attribute's edit has none."""
+def _summaries(run: Results) -> Iterator[tuple[str, dict[str, float]]]:
+    """Yield the figures by which the paper ranks its methods, by label. One that lacks an attribute's edit has none."""
     frames, count = run.frames, len(run.record["settings"]["attributes"])
     others = frames["side_effects"].query("target != attribute")
     for what, rows, least in [
         ("mean side effect", others, count * (count - 1)),
-        ("share of severe side effects", others.assign(error=100.0 * (others["error"] >= SEVERE)), count * (count - 1)),
+        ("share of severe side effects", others.assign(error=100.0 * is_severe(others["error"])), count * (count - 1)),
         ("mean identity error", frames["identity"], count),
     ]:
-        errors = {name: rows[rows["method"] == label]["error"] for label, name in labels.items()}
-        yield what, {name: found.mean() if len(found) >= max(least, 1) else nan for name, found in errors.items()}
+        errors = {label: rows[rows["method"] == label]["error"] for label in _in_paper(run)}
+        yield what, {label: found.mean() for label, found in errors.items() if found.count() >= max(least, 1)}
 
 
 def _show_rankings(run: Results, paper: Results, verdict: Verdict) -> None:
     verdict.note("The paper's rankings, which do not decide the result:")
-    for (what, ours), (_, theirs) in zip(
-        _summaries(run, _in_paper(run)), _summaries(paper, _in_paper(paper)), strict=True
-    ):
-        best, ours = (
-            min(theirs, key=theirs.__getitem__),
-            {name: value for name, value in ours.items() if not isnan(value)},
-        )
-        rivals = [value for name, value in ours.items() if name != best]
-        state = (
-            "not measured"
-            if best not in ours or not rivals
-            else "holds"
-            if ours[best] < min(rivals)
-            else "does not hold"
-        )
+    for (what, ours), (_, theirs) in zip(_summaries(run), _summaries(paper), strict=True):
+        best = min(theirs, key=theirs.__getitem__)
+        state = "not measured"
+        if best in ours and (rivals := [value for label, value in ours.items() if label != best]):
+            state = "holds" if ours[best] < min(rivals) else "does not hold"
         figures = [
-            "; ".join(f"{name} {value:.1f}" for name, value in each.items()) or "none" for each in (theirs, ours)
+            "; ".join(f"{label} {value:.2f}" for label, value in each.items()) or "none" for each in (theirs, ours)
         ]
         verdict.note(f"{best} has the lowest {what}: {state}. Paper: {figures[0]}. This run: {figures[1]}.")
 
@@ -215,7 +221,9 @@ def _against_paper(run: Results, verdict: Verdict) -> None:
     papers, components = published(), run.record["components"]
     generator = components["generator"]["name"]
     official = {components[role]["name"] for role in ("predictors", "identity") if role in components} == {"official"}
-    if generator in papers and official and run.record["settings"]["protocol"] == "official":
+    settings = run.record["settings"]
+    attributes = papers[generator].record["settings"]["attributes"] if generator in papers else ()
+    if official and settings["protocol"] == "official" and set(settings["attributes"]) == set(attributes):
         verdict.note(f"This is the paper's setup on {generator}, so its cells are compared.")
         _against_cells(run, papers[generator], verdict)
     else:

@@ -56,13 +56,14 @@ def from_importance(importance: Array) -> tuple[float, float]:
     """Return disentanglement and completeness, given how much each of K coordinates matters to each of A factors.
 
     Completeness looks at a factor's A most important coordinates, so that spare ones do not change it.
+    It needs two coordinates, and disentanglement two factors.
 
     >>> from_importance(np.array([[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]])), from_importance(np.ones((3, 2)))
     ((1.0, 1.0), (0.0, 0.0))
     """
     factors = importance.shape[1]
     leading = np.sort(importance, axis=0)[-max(factors, 2) :]
-    return _concentration(importance, factors), _concentration(leading.T, max(factors, 2))
+    return _concentration(importance, factors), _concentration(leading.T, len(leading))
 
 
 def _penalty(x: Array, y: Array) -> float:
@@ -92,15 +93,15 @@ def dci(codes: Array, factors: Array, seed: int) -> Scores:
 
     Args:
         codes: An editor's coordinates, shape (N, K).
-        factors: Shape (N, A), continuous or not. One that is constant, or never scored, is left out; then so is
+        factors: Shape (N, A), continuous or not. One that is constant, or mostly NaN, is left out; then so is
             a latent with a NaN.
         seed: Decides the resamples.
 
     Returns:
         Figures from 0 to 1, higher being better. Informativeness is the mean R² of predictions for latents
-        held out of both the choice and the fit. Disentanglement needs two factors.
+        held out of both the choice and the fit.
     """
-    used = _varies(factors)
+    used = _varies(factors) & (np.isfinite(factors).mean(axis=0) >= 0.5)
     rows = np.isfinite(factors[:, used]).all(axis=1)
     used &= _varies(factors[rows])
     if (count := int(rows.sum())) < FEWEST or not used.any():
@@ -116,7 +117,7 @@ def dci(codes: Array, factors: Array, seed: int) -> Scores:
     # A refit has twice the noise in its coefficients, so its spread is taken and not its place.
     random = np.random.default_rng(seed)
     refits = np.array(
-        [fitted(np.bincount(random.integers(count, size=count), minlength=count) * 1.0) for _ in range(REFITS)]
+        [fitted(np.bincount(random.integers(count, size=count), minlength=count).astype(float)) for _ in range(REFITS)]
     )
     low, middle, high = np.quantile(refits, [0.025, 0.5, 0.975], axis=0)
     first, second = (

@@ -142,7 +142,7 @@ def draw_edits(options: EditOptions) -> None:
     check_range("--seed", options.seed, 0, 2**63 - 1)
     check_range("--faces", options.faces, 1, max(MOST_IMAGES // (1 + frames * len(requests)), 1))
     check_range("The number of columns", frames * len(requests), 1, MOST_IMAGES // 4)
-    run = options.run and read_results(options.run.expanduser(), samples=False)
+    run = read_results(options.run.expanduser(), samples=False) if options.run else None
     with full_precision():
         networks, editor, label = _load(options, run, find_device(options.device))
         edits = [_edit(*request, editor.object.num_directions, run, label) for request in requests]

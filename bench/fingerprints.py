@@ -71,6 +71,8 @@ def identity_record(component: Component[Any], answers: Any, digest: str) -> dic
         "hash": digest,
         "probe": summarise(answers),
     }
+    if component.source:  # Two factories of one file have one hash.
+        record["factory"] = component.name
     if files := getattr(component.object, "weight_files", ()):
         record["weight_files"] = {file.place: sha256(file.fetch()) for file in files}
     optional = {

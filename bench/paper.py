@@ -1,7 +1,8 @@
-"""The groups of attributes whose commutativity DeCurvEd (Aoshima and Matsubara, CVPR 2023) reports."""
+"""From DeCurvEd (Aoshima and Matsubara, CVPR 2023): the groups that it reorders, and what it calls severe."""
+
+from typing import Any
 
 SEVERE = 90
-"""A side effect of this many percent."""
 
 Groups = tuple[tuple[str, ...], ...]
 
@@ -20,3 +21,8 @@ def _stylegan2(skin: str) -> Groups:
 
 TABLE_A1: Groups = (("smile", "yaw"), ("bangs", "pitch"), ("smile", "bangs", "yaw", "pitch"))
 PAPER_GROUPS = (_stylegan2("race"), _stylegan2("skin_tone"), TABLE_A1)
+
+
+def is_severe(side_effect: Any) -> Any:
+    """Of a percentage or an array of them, with room for rounding."""
+    return side_effect >= SEVERE - 1e-6

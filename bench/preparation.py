@@ -181,7 +181,7 @@ def _methods(options: Options, recipes: Mapping[str, Recipe], bench: Bench) -> d
     networks, attributes = bench.batches.networks, list(bench.settings.steps)
     given_indices(options.index, attributes, dict.fromkeys(recipes, sys.maxsize))  # Before an editor is fitted.
     try:
-        offered = {"device": networks.device, "predictors": networks.readers["scores"]}
+        offered: dict[str, Any] = {"device": networks.device, "predictors": networks.readers["scores"]}
         editors = {label: recipe.build(networks.generator.entered(), **offered) for label, recipe in recipes.items()}
     except NotTrainedError as error:  # An editor's factory does not know the generator's spec.
         raise NotTrainedError(error.cause, error.method, networks.generator.spec) from error

@@ -20,6 +20,7 @@ RESTORE = "Restore it as the run wrote it, or run again into a new folder."
 PROBE_TOLERANCE = 1e-3
 """Relative. Room for another device's rounding."""
 
+DCI = ("disentanglement", "completeness", "informativeness")
 COLUMNS = {
     "identification": "method attribute index covariance low high n shared_with direction "
     "runner_up runner_up_covariance margin cosine",
@@ -86,7 +87,8 @@ def _respell(rows: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame
             for text in rows[column].dropna().unique()
             if re.match(pattern, text)
         }
-        for column in rows.select_dtypes("str")
+        for column in rows.columns
+        if rows[column].dtype == "str"
     }
     return rows.replace({column: changed for column, changed in spellings.items() if changed})
 
@@ -113,7 +115,10 @@ def _read_table(folder: Path, table: str, absent: set[str]) -> pd.DataFrame:
 def same_component(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     """Compare two components by their records in `run.json`."""
     a, b = np.array(first["probe"]), np.array(second["probe"])
-    return first["hash"] == second["hash"] and bool(np.linalg.norm(a - b) <= PROBE_TOLERANCE * np.linalg.norm(a))
+    alike = (
+        first["hash"] == second["hash"] and len({each["factory"] for each in (first, second) if "factory" in each}) < 2
+    )
+    return alike and bool(np.linalg.norm(a - b) <= PROBE_TOLERANCE * np.linalg.norm(a))
 
 
 def differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

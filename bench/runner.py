@@ -88,7 +88,11 @@ def _run_method(
         progress.drop(sum(pending.values()))
         progress.say(f"{trial.label} failed: {error}")
         rows = {"attribute": list(trial.settings.steps), "method": trial.label, "status": "failed", "n": 0}
-        marks = {"normalization": pd.DataFrame(rows)} if "normalization" in stages else {}
+        marks = (
+            {"normalization": pd.DataFrame(rows)}
+            if "normalization" in stages and not folder.finished(trial.label)
+            else {}
+        )
         folder.commit(trial.label, method, list(marks), marks, str(error))
         return False
     folder.commit(trial.label, method, list(stages), trial.frames(), pictures=trial.pictures)

@@ -64,7 +64,7 @@ def read_sources(sources: Sequence[str], samples: bool = False) -> dict[str, Res
     if not sources:
         raise InputError(f"No source was given. Name run folders, or {PUBLISHED} for the paper's tables.")
     folders = {source if source == PUBLISHED else Path(source).expanduser().resolve(): source for source in sources}
-    names, runs = [Path(path).name for path in folders], {}
+    names, runs = [Path(path).name for path in folders], dict[str, Results]()
     for path, given in folders.items():
         if isinstance(path, str):
             runs |= {f"the paper's {gan}": run for gan, run in published().items()}

@@ -1,4 +1,4 @@
-"""A small real run of the shipped editors against its record and the paper; and the committed tables against the code."""
+"""A small real run of the shipped editors against its record and the paper, and the committed tables."""
 
 import re
 import runpy

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bench.metrics import Estimate
-from bench.results import read_results
+from bench.results import DCI, read_results
 from bench.tables import write_tables
 from bench.tables.ranking import Standings, standings, with_interval
 from bench.tables.setups import Setup, sort_runs
@@ -66,15 +66,14 @@ def _gaps(setup: Setup, found: Standings) -> str:
 
 def _dci(setup: Setup) -> str:
     measured = [row for row in setup.lookup("dci").values() if row["status"] == "ok"]
-    names = ("disentanglement", "completeness", "informativeness")
     rows = (
         [
             _name(setup, row["method"]),
-            *(with_interval(Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"], 0), 2) for name in names),
+            *(with_interval(Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"], 0), 2) for name in DCI),
         ]
         for row in sorted(measured, key=lambda row: -row["disentanglement"])
     )
-    return _markdown(["Method", *map(str.capitalize, names)], rows)
+    return _markdown(["Method", *map(str.capitalize, DCI)], rows)
 
 
 def tables() -> dict[str, str]:

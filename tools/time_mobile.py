@@ -58,9 +58,8 @@ def main() -> None:
                 times[name].append(time.perf_counter() - start)
     exact = next(iter(calls.values()))(latents[0])
     for name, call in calls.items():
-        print(
-            f"{name}: {1000 * statistics.median(times[name]):.0f} ms, off by {(call(latents[0]) - exact).abs().max():.0e}"
-        )
+        error = (call(latents[0]) - exact).abs().max()
+        print(f"{name}: {1000 * statistics.median(times[name]):.0f} ms, off by {error:.0e}")
 
 
 if __name__ == "__main__":

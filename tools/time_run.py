@@ -53,7 +53,8 @@ def first(work: Path) -> Iterator[str]:
     for precision in ("float32", "bfloat16"):
         record = measure(f"run --method curvilinear --precision {precision}", work / precision)
         stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in record["seconds"].items())
-        yield f"{precision}: {summary(record)}, {record['seconds_in_networks'] / record['wall']:.0%} in the networks ({stages})"
+        share = record["seconds_in_networks"] / record["wall"]
+        yield f"{precision}: {summary(record)}, {share:.0%} in the networks ({stages})"
     verdict = check(work / "bfloat16", str(work / "float32"))
     yield f"bfloat16 against float32: {verdict.passed} rows pass and {verdict.failed} fail"
     yield from (line for line in verdict.lines if line.startswith("FAIL") or "averages" in line)
@@ -74,12 +75,14 @@ def kill(work: Path) -> Iterator[str]:
     before = measure(SMALL, work / "killed", kill_after=0.6 * whole["wall"])
     after = measure(SMALL, work / "killed")
     yield f"Unbroken: {summary(whole)}. Killed after {before['wall']:.0f} s, then: {summary(after)}"
-    yield f"{(before['wall'] + after['wall']) / whole['wall'] - 1:.0%} more time, start-up included; {_same(work, 'killed')}"
+    more = (before["wall"] + after["wall"]) / whole["wall"] - 1
+    yield f"{more:.0%} more time, start-up included; {_same(work, 'killed')}"
 
 
 def workers(work: Path) -> Iterator[str]:
     whole, record = _unbroken(work), measure(SMALL, work / "workers", [*TORCHRUN, "-m", "bench"])
-    yield f"One: {whole['wall']:.0f} s. Two: {record['wall']:.0f} s, images {record['images_by_worker']}; {_same(work, 'workers')}"
+    yield f"One: {whole['wall']:.0f} s. Two: {record['wall']:.0f} s, images {record['images_by_worker']}"
+    yield _same(work, "workers")
 
 
 def scale(work: Path) -> Iterator[str]:

@@ -67,7 +67,7 @@ def print_roughness(generator: bench.Generator, predictors: bench.Predictors, co
 
 def main() -> None:
     keep_freed_memory()
-    methods = sys.argv[1:] or ["ganspace", "random"]
+    methods = sys.argv[1:] or ["ganspace:directions=10", "random:directions=10"]
     mobile, draft = bench.load_generator("stylegan2-mobile"), bench.load_generator("stylegan2-draft")
     compact = bench.load_predictors("compact")
     print_roughness(draft, compact)

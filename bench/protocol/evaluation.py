@@ -8,6 +8,7 @@ from ..dci import dci
 from ..distances import Gaussian, frechet_distance, kernel_distance
 from ..metrics import NO_FIGURE, Array
 from ..networks import Output
+from ..results import DCI
 from ..scorer import Edit, scaled
 from .trial import Trial
 
@@ -133,11 +134,11 @@ def disentanglement(trial: Trial) -> None:
     found = dci(codes, np.vstack(list(scores.values())).T, trial.settings.seed)
     columns = {
         name + suffix: value
-        for name in ("disentanglement", "completeness", "informativeness")
+        for name in DCI
         for suffix, value in zip(("", "_low", "_high"), getattr(found, name), strict=False)
     }
     used = [name for name, counts in zip(scores, found.used, strict=True) if counts]
-    status = "ok" if used else "no varying attribute"
+    status = "ok" if used else "too few scores that vary"
     trial.record(
         "dci",
         "informativeness",

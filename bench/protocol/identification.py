@@ -81,7 +81,7 @@ def identify(trial: Trial) -> None:
         sweep = trial.sweeps[name] = search.scores_of(best)[..., column]
         estimates[name] = metrics.mean(metrics.covariance(settings.sweep, sweep), settings.seed)
         trial.found[name] = Edit(best, -1.0 if estimates[name].value < 0 else 1.0)
-        amounts, latents = (grid.ravel() for grid in np.meshgrid(settings.sweep, np.arange(len(sweep)), indexing="ij"))
+        amounts, latents = settings.sweep.repeat(len(sweep)), np.tile(np.arange(len(sweep)), len(settings.sweep))
         trial.keep("identification", name, "sweep", name, sweep.T.ravel(), amounts, latents)
 
     indices = {name: trial.found[name].direction for name in names if name in trial.found}

@@ -55,6 +55,8 @@ def _normalize(trial: Trial, name: str) -> None:
         if next(iter(rises.values()), 1.0) < TRUSTED:
             clear = scout.clear(abs(known or 0))
     amount = nearest_crossing(rise, SWEEP_STEP, reach, sign, clear, known)
+    if amount is None and any(clear):  # A few latents' word is not enough to call a step unreachable.
+        amount = nearest_crossing(rise, SWEEP_STEP, reach, sign)
     if amount is not None:
         trial.edits[name] = Edit(index, amount)
     closest = amount or min(rises or after, key=lambda tried: abs(rises.get(tried, 0.0) - 1))

@@ -9,7 +9,8 @@ from ..metrics import Array
 
 SAFELY_SHORT = 0.8
 NEARLY, CLEARLY_OVER = 0.6, 1.05
-HUMP = 0.1
+HUMP = 0.03
+"""A rise and fall of this size among a few latents may be a large one among all."""
 CLOSE = 0.005
 """How near to 1 ends the search at once."""
 GUESSES = 6
@@ -33,6 +34,13 @@ class Scout:
     stride: float
     reach: float
 
+    @staticmethod
+    def _before_any_hump(means: Array) -> int:
+        """The number of leading points up to the top of the first hump, or up to the first NaN."""
+        heights = np.maximum.accumulate(means)
+        end = int(np.argmax(np.r_[(np.minimum(heights - means, heights) > HUMP) | np.isnan(means), True]))
+        return end if end == len(means) or np.isnan(means[end]) else int(np.argmax(means[:end])) + 1
+
     def _side(self, sign: float) -> tuple[Array, Array, Array]:
         """Distances from zero, with the mean rise and its upper bound. Where a face is lost they are NaN."""
         outwards = slice(len(self.amounts) // 2, None, int(sign))
@@ -51,8 +59,12 @@ class Scout:
         """The distances below and above zero up to which the curve stays safely short of 1, as far as `limit`."""
 
         def ends() -> list[float]:
-            sides = map(self._side, (-1, 1))
-            return [float(distances[np.cumprod(upper < SAFELY_SHORT).sum() - 1]) for distances, _, upper in sides]
+            found = []
+            for distances, means, upper in map(self._side, (-1, 1)):
+                safe = np.cumprod(upper < SAFELY_SHORT).sum()
+                smooth = self._before_any_hump(means[:safe]) == safe  # A walk from zero looks into humps.
+                found.append(float(distances[safe - 1]) if smooth else 0.0)
+            return found
 
         while self.amounts[-1] < limit and self.amounts[-1] in ends() and self._stride_on():
             pass
@@ -63,8 +75,7 @@ class Scout:
         """The side's distances and means, if it rises to over `level` with no hump on the way."""
         distances, means, _ = self._side(sign)
         heights = np.maximum.accumulate(means)
-        falls = (heights - means > HUMP) & (heights > SAFELY_SHORT / 2)
-        end = int(np.argmax(np.r_[falls | np.isnan(means), True]))
+        end = self._before_any_hump(means)
         return (distances[:end], heights[:end]) if heights[end - 1] >= CLEARLY_OVER * level else None
 
     def _level(self) -> float:

@@ -132,6 +132,17 @@ class Search:
             wanted[1] |= vague or sizes[1] > (1 - NEAR_TIE) * sizes[0]
         return order[wanted & ~self.swept[order]].tolist()
 
+    def _rests_on_few(self, attribute: int, unedited: Array) -> bool:
+        """Whether fewer than half the latents carry an attribute's changes, as when it is rare.
+
+        One look may then take all of those the wrong way, and see neither an effect nor a doubt.
+        """
+        changes = np.nansum(
+            [np.abs(seen[0, :, attribute] - unedited[:, attribute]) for seen in self._seen.values()], axis=0
+        )
+        slopes = changes / np.abs(self.amounts[self._places[0]])
+        return slopes.sum() ** 2 < self.latents / 2 * np.square(slopes).sum()
+
     def race(self, attributes: Sequence[int], unedited: Array) -> None:
         """Look at every index, double the looks at those that matter, and end with whole sweeps.
 
@@ -140,6 +151,8 @@ class Search:
         """
         first = next(looks for looks in (1, 2, 4, 8) if looks * self.latents >= FIRST_LOOK)
         self._look_further(np.arange(len(self.images)), first, unedited)
+        if first == 1 and any(self._rests_on_few(attribute, unedited) for attribute in attributes):
+            self._look_further(np.arange(len(self.images)), 2, unedited)
         while len(wanted := np.unique([index for each in attributes for index in self._undecided(each)])):
             least = self.images[wanted].min()
             if least < self._places.size:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..paper import SEVERE
+from ..paper import is_severe
 from ..tables.layouts import distance_name
 from ..tables.setups import Setup
 from .style import add_legend, folded, look, panels
@@ -26,7 +26,7 @@ def side_effects(setup: Setup) -> Figure | None:
         values = np.where(np.eye(len(names)), np.nan, errors)
         mesh = panel.pcolormesh(values, cmap="OrRd", vmin=0, vmax=HOTTEST, edgecolors="white", linewidth=0.5)
         for (row, column), value in np.ndenumerate(errors.to_numpy()):
-            severe = row != column and value >= SEVERE
+            severe = row != column and is_severe(value)
             ink = {
                 "color": "white" if severe else "grey" if row == column else "black",
                 "weight": "bold" if severe else "normal",

@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from ..metrics import UNIT_EDIT
-from ..paper import SEVERE, TABLE_A1
+from ..paper import SEVERE, TABLE_A1, is_severe
+from ..results import DCI
 from .model import MISSING, Cell, Entry, Mark, Row, Section, Table
 from .notes import abbreviate, caveats, legend
 from .setups import Setup
 
 RANKING = "Lowest in bold, second lowest underlined."
-DCI = ("disentanglement", "completeness", "informativeness")
 
 Group = tuple[str, ...]
 Short = Mapping[str, str]
@@ -119,7 +119,7 @@ def commutativity(setups: Sequence[Setup], groups_of: Callable[[Setup], list[Gro
 
 def side_effects(setups: Sequence[Setup]) -> Table:
     def cell(error: float, is_target: bool) -> Cell:
-        return [entry(error, 0, "target" if is_target else "severe" if round(error, 6) >= SEVERE else None)]
+        return [entry(error, 0, "target" if is_target else "severe" if is_severe(error) else None)]
 
     def body(setup: Setup, labels: list[str], short: Short) -> tuple[list[str], list[Row]]:
         errors, names = setup.lookup("side_effects", "target", "attribute"), setup.attributes

@@ -35,9 +35,6 @@ def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
     for label in shown:
         if teacher := setup.methods[label].get("taught_by"):
             yield f"{SUPERVISED} {label} is supervised: it was taught by the {teacher} predictors."
-    if matched := [label for label in shown if setup.methods[label].get("match")]:
-        listed = "; ".join(f"{label} to {setup.methods[label]['match']}" for label in matched)
-        yield f"Indices matched by cosine, not searched: {listed}."
 
     def rows_of(name: str) -> Iterator[dict[str, str]]:
         return (row for key, row in setup.lookup(name, "attribute").items() if key[0] in shown)
@@ -54,8 +51,10 @@ def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
             if row["status"] != "ok":
                 yield f"{label}: {row['status']}{', as it has no coordinates' * (row['status'] == 'not applicable')}."
             elif (used := row["attributes"]) != "+".join(setup.attributes):
-                yield f"{label}: of {used} alone, as the others do not vary."
+                yield f"{label}: of {used} alone, as the others are constant or mostly unscored."
         return
+    if matched := [f"{label} to {other}" for label in shown if (other := setup.methods[label].get("match"))]:
+        yield f"Indices matched by cosine, not searched: {'; '.join(matched)}."
     missed: dict[str, list[str]] = {}
     for row in rows_of("normalization"):
         if row["status"] == "unreachable":

@@ -3,6 +3,10 @@
 import sys
 from dataclasses import fields
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file
 
 from bench import latent_space, specs
 from bench.allocator import keep_freed_memory
@@ -35,20 +39,23 @@ def _recipe(options: TrainOptions) -> tuple[specs.Recipe, str]:
     return specs.find("method", f"{name}:{written}" if written else name), name
 
 
-def _holds(options: TrainOptions, record: dict[str, object]) -> bool:
-    """Whether the folder has this very editor. One with anything else of ours is refused."""
+def _same_tensors(editor: Any, folder: Path) -> bool:
+    found = load_file(folder / stored.WEIGHTS)
+    pairs = [(value.cpu(), found[f"editor.{key}"]) for key, value in editor.state_dict().items()]
+    return all(new.shape == old.shape and new.allclose(old, atol=1e-3) for new, old in pairs)
+
+
+def _refuse_another(options: TrainOptions, record: dict[str, Any], editor: Any = None) -> None:
+    """Only a folder with this very editor, or with nothing of ours, will do."""
     folder = options.folder
     if (folder / stored.RECORD).exists():
         found = stored.read_record(folder)
-        if all(found.get(key) == record[key] for key in ("spec", "predictors")) and same_component(
-            found["generator"], record["generator"]
-        ):  # type: ignore[arg-type]
-            return True
+        alike = found.get("spec") == record["spec"] and same_component(found["generator"], record["generator"])
+        if alike and (editor is None or _same_tensors(editor, folder)):
+            return
         what = f"a {found.get('spec', found['method'])} editor of '{found['generator']['spec']}', made in another way"
-    elif taken := [name for name in (stored.CHECKPOINT, "run.json") if (folder / name).exists()]:
-        what = ", ".join(taken)
-    else:
-        return False
+    elif not (what := ", ".join(name for name in (stored.CHECKPOINT, "run.json") if (folder / name).exists())):
+        return
     raise InputError(f"{folder} holds {what}. Choose another --out. Nothing was changed.")
 
 
@@ -66,10 +73,11 @@ def fit(options: TrainOptions) -> None:
         "predictors": teacher and teacher.spec,
         "generator": stored.describe_generator(gan, device)[0],
     }
-    if not _holds(options, record):
-        editor = recipe.build(gan.entered(), device=device, predictors=teacher).object
-        with locked_folder(options.folder):
-            if not _holds(options, record):
-                made = {"versions": {library: version(library) for library in ("latent-edit-bench", "torch")}}
-                stored.write(options.folder, editor, record | made, latent_space.landmarks(gan.entered()))
+    _refuse_another(options, record)  # Before the fit too, which may be long.
+    editor = recipe.build(gan.entered(), device=device, predictors=teacher).object
+    with locked_folder(options.folder):
+        _refuse_another(options, record, editor)
+        if not (options.folder / stored.RECORD).exists():
+            made = {"versions": {library: version(library) for library in ("latent-edit-bench", "torch")}}
+            stored.write(options.folder, editor, record | made, latent_space.landmarks(gan.entered()))
     print(f"The editor is in {options.folder}. Give that folder to --method.", file=sys.stderr)

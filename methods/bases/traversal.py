@@ -64,7 +64,9 @@ class Traversal:
         cosines = self.frame @ vectors.T
         rows, order = linear_sum_assignment(cosines.abs().numpy(), maximize=True)
         vectors = vectors[order] * torch.where(cosines[rows, order] < 0, -1, 1)[:, None]
-        return vectors, vectors @ matrix / variances[order, None].clamp_min(1e-6 * variances[0])
+        changes = vectors @ matrix / variances[order, None].clamp_min(1e-30)
+        # Where the mapping is flat, z would be thrown out of the region in which it means anything.
+        return vectors, changes.renorm(2, 0, math.sqrt(matrix.shape[1]))
 
     def _travel(self, z: Tensor, index: int, amount: float) -> tuple[Tensor, Tensor]:
         """Return the shift of the latent, and where z ends up."""

@@ -52,6 +52,7 @@ def test_a_run_passes_against_its_twin_and_every_row_is_listed(run, copy, check,
         ("identity", "error", float("nan")),
         ("averages", "error", 0.9),
         ("fid", "fid", 1.1),
+        ("fid", "kid_floor", 2),
     ],
 )
 def test_a_changed_cell_fails(copy, out, check, table, column, factor):
@@ -68,6 +69,11 @@ def test_a_missing_row_file_or_method_fails(run, copy, out, check, tmp_path):
     assert check(copy, out)[1].count("the row is missing") == 6
     run(method={"linear": worlds.Axes()}, out=tmp_path / "fewer")
     assert [check(*pair)[0] for pair in [(tmp_path / "fewer", out), (out, tmp_path / "fewer")]] == [1, 0]
+
+
+def test_a_group_that_has_lost_its_rows_does_not_pass_for_commuting(copy, check):
+    change(copy, "commutativity", lambda rows: rows[2:])
+    assert "FAIL commutativity linear age+smile: a row is missing" in check(copy, "published")[1]
 
 
 def test_another_setup_is_refused_and_not_passed(run, copy, check, tmp_path):
@@ -104,7 +110,10 @@ def test_a_ranking_that_does_not_hold_is_shown_and_fails_nothing(run, out, check
 
 def test_on_the_papers_own_setup_its_cells_decide(copy, check):
     paper, record = published()["stylegan2"], json.loads((copy / "run.json").read_bytes())
-    record["settings"] |= {"protocol": "official", "attributes": paper.record["settings"]["attributes"]}
+    record["settings"] |= {
+        "protocol": "official",
+        **{key: paper.record["settings"][key] for key in ("attributes", "groups")},
+    }
     for role, name in {"generator": "stylegan2", "predictors": "official", "identity": "official"}.items():
         record["components"][role]["name"] = name
     (copy / "run.json").write_text(json.dumps(record))

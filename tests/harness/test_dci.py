@@ -88,3 +88,13 @@ def test_dci_alone_skips_the_search_and_an_editor_without_coordinates_is_not_app
     assert frames["identification"].empty
     assert record()["images_rendered"] == 300 + 3
     assert "none: not applicable" in pdf_text(out / "tables")
+
+
+def test_few_coordinates_are_not_complete_for_being_few():
+    assert values(FACTORS @ hadamard(4)[:, :2])[1] == pytest.approx(0, abs=0.03)
+    assert np.isnan(values(FACTORS[:, :1])[1])
+
+
+def test_a_factor_that_is_seldom_scored_does_not_cost_the_others_their_latents():
+    sparse = np.where(np.arange(1000) < 5, FACTORS[:, 0], np.nan)
+    assert dci(FACTORS, np.column_stack([FACTORS, sparse]), seed=0).disentanglement.n == 1000

@@ -253,3 +253,13 @@ def test_a_stored_folder_of_format_1_takes_a_new_method(command, out):
     fid = read_results(out).frames["fid"]
     assert fid["floor"].to_numpy() == pytest.approx(fid["floor"][0])  # The new method met the old one's latents.
     assert main(["check", str(out), "--against", str(VERSION_1)]) == 0
+
+
+def test_a_method_that_fails_after_dci_fails_again(command, tmp_path):
+    method = ["--method", f"{WORLDS}:Raises", "--dci-samples", 10, "--tests"]
+    assert [command(*method, tests)[0] for tests in ("dci", "identity", "identity")] == [0, 1, 1]
+
+
+def test_another_factory_of_the_same_file_is_another_editor(command):
+    statuses = [command("--method", f"m={WORLDS}:{name}", verb="identify")[0] for name in ("Axes", "ReturnsNaN")]
+    assert statuses == [0, 2]  # They differ only beyond the probe's amounts.

@@ -151,3 +151,29 @@ def test_a_matched_method_takes_the_most_parallel_index_and_not_the_strongest(ru
     assert found["index"].tolist() == [2, 3]
     assert found["cosine"].tolist() == pytest.approx([1.01**-0.5, 1])
     assert frames["normalization"].query("method == 'other'")["amount"].tolist() == pytest.approx([-2, 0.625])
+
+
+def test_a_rare_attribute_is_raced_as_well_as_a_common_one():
+    agreed = []
+    for random in map(np.random.default_rng, range(100)):
+        logits = 8 * (random.normal(size=(12, 1, 1)) + 0.3 * random.normal(size=(50, 1, 1, 1)) * SWEEP[:, None] - 2.5)
+        race, exhaustive, _ = searches(1 / (1 + np.exp(-logits)))
+        if (sizes := np.abs(exhaustive.covariance[:, 0])).max() > 0.005:
+            agreed.append(sizes[race.ranking(0)[0]] >= 0.98 * sizes.max())
+    assert len(agreed) > 50
+    assert np.mean(agreed) >= 0.95
+
+
+@pytest.mark.parametrize("seed", [3, 32])
+def test_a_hump_that_the_search_pool_hardly_shows_is_still_found(run, seed):
+    class Turning(worlds.Axes):
+        def edit(self, latents, index, amount):
+            return super().edit(latents, index, amount - 0.4 * amount**2)
+
+    class Rare(worlds.Linear):
+        def score(self, images):
+            return super().score(images) | {"age": torch.sigmoid(6 * (images[:, 0, 0, 0] - 1.5))}
+
+    options = {"method": Turning(), "predictors": Rare(), "attributes": "age", "tests": [], "seed": seed}
+    searched, given = (run(**options, index=index)["normalization"]["amount"].item() for index in ({}, {"age": 0}))
+    assert searched == pytest.approx(given, rel=0.02)

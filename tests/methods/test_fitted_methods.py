@@ -278,3 +278,21 @@ def test_an_edit_adds_its_amount_to_one_coordinate(method, draft):
     moved = moved[:, 2] if "sefa" in method else moved
     change = editor.coordinates(latents + moved) - editor.coordinates(latents)
     assert_within(change, 1.5 * torch.eye(editor.num_directions)[[3, 3]], 1e-3)
+
+
+def test_a_folder_taught_by_other_predictors_is_not_passed_off_as_the_new_editor(out):
+    class Mirrored(worlds.Linear):
+        def score(self, images):
+            return super().score(-images)
+
+    options = {"method": "interfacegan:samples=50", "gan": worlds.Pixels(), "out": out}
+    bench.train(**options, predictors=worlds.Linear())
+    with pytest.raises(bench.InputError, match="made in another way"):
+        bench.train(**options, predictors=Mirrored())
+
+
+def test_an_iterative_walk_ends_where_a_mapping_goes_flat():
+    generator = Mapped()
+    generator.mapping = torch.nn.Sequential(Bent(0.0), torch.nn.Tanh())
+    editor = bench.load_editor("local-basis:traversal=iterative,directions=3", generator)
+    assert shifts(editor, generator.sample(2, 0), 0, 15.0).isfinite().all()
