@@ -152,19 +152,20 @@ class Scorer:
         keys = _keys(latents)
         names = {output: output if precision == "float32" else f"{output} in {precision}" for output in outputs}
         known = {output: self.cache.get(name, keys) for output, name in names.items()}
-        wanted = list(
-            {key: row for row, key in enumerate(keys) if any(key not in have for have in known.values())}.values()
-        )
+        wanted = [
+            *{key: row for row, key in enumerate(keys) if not all(key in have for have in known.values())}.values()
+        ]
         cost = EMBEDDING_COST if set(outputs) - {*SCORES, "identity"} else 1
         self.advance(cost * (len(keys) - len(wanted)))
         todo = latents[wanted]
         while wanted:
             size = self.crew.round_size
-            fresh, images, wanted, todo = [keys[row] for row in wanted[:size]], todo[:size], wanted[size:], todo[size:]
+            fresh, now = [keys[row] for row in wanted[:size]], todo[:size]
+            wanted, todo = wanted[size:], todo[size:]
             missing = [output for output in outputs if not set(fresh) <= known[output].keys()]
             found = {
                 output: {key: row.tobytes() for key, row in zip(fresh, rows, strict=True) if key not in known[output]}
-                for output, rows in self.crew.measure(images, missing, precision).items()
+                for output, rows in self.crew.measure(now, missing, precision).items()
             }
             self.cache.put({names[output]: values for output, values in found.items()})
             for output, values in found.items():

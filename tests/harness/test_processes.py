@@ -101,7 +101,8 @@ def test_a_write_that_fails_at_any_point_loses_nothing(arguments, unbroken, out,
     replace, left = Path.replace, [0]
 
     def failing(path, target):
-        if (left.append(left.pop() - 1), left[0])[1] < 0:
+        left[0] -= 1
+        if left[0] < 0:
             raise OSError(28, "No space left on device")
         return replace(path, target)
 
