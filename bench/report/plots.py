@@ -45,7 +45,7 @@ def side_effects(setup: Setup) -> Figure | None:
         panel.set_yticks(ticks, names)
         panel.set(title=folded(setup.shown(str(label))), aspect="equal", ylim=(len(names), 0), frame_on=False)
         panel.tick_params(length=0)
-    figure.colorbar(mesh, ax=axes, shrink=0.6, extend="max", label="side effect [%]").solids.set_rasterized(False)  # type: ignore[union-attr]
+    figure.colorbar(mesh, ax=axes, shrink=0.6, extend="max", label="side effect [%]")
     figure.supylabel("edited attribute")
     figure.supxlabel("attribute that moves")
     return figure
