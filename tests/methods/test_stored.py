@@ -107,9 +107,8 @@ def test_a_generator_that_declares_nothing_is_judged_by_its_pictures(draft, mobi
 def test_the_shipped_editors_had_the_same_training_and_are_small():
     records = [json.loads((shipped.FOLDER / name / "editor.json").read_bytes()) for name in METHODS]
     assert [record["method"] for record in records] == METHODS
-    assert all(
-        record["recipe"] | {"probes": 0} == records[0]["recipe"] | {"probes": 0} for record in records
-    )  # Only a flow has use for them.
+    own = {"probes": 0, "learning_rate": 0}  # The flow has its own.
+    assert all(record["recipe"] | own == records[0]["recipe"] | own for record in records)
     assert all(same_component(record["generator"], records[0]["generator"]) for record in records)
     assert sum(path.stat().st_size for path in shipped.FOLDER.glob("*/*")) < 20e6
 
