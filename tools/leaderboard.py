@@ -77,15 +77,10 @@ def _dci(setup: Setup) -> str:
 
 
 def tables() -> dict[str, str]:
-    draft, mobile = _setup("draft"), _setup("mobile")
-    on_draft, on_mobile = ({stage: standings(setup, stage) for stage in STAGES} for setup in (draft, mobile))
-    both = (
-        [
-            _name(mobile, label),
-            *(_average(found[stage], label) for stage in STAGES[:2] for found in (on_draft, on_mobile)),
-        ]
-        for label in on_mobile["side-effects"].averages
-    )
+    draft, twins = _setup("draft"), [_setup("draft-as-mobile"), _setup("mobile")]
+    on_draft = {stage: standings(draft, stage) for stage in STAGES}
+    columns = [standings(setup, stage) for stage in STAGES[:2] for setup in twins]
+    both = ([_name(twins[0], label), *(_average(found, label) for found in columns)] for label in columns[0].averages)
     return {
         "leaderboard": _headline(draft, on_draft),
         "side-effects": _gaps(draft, on_draft["side-effects"]),

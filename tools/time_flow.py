@@ -8,10 +8,12 @@ carries a trace estimate, taken by autograd, through every solve; the row "adapt
 
 import argparse
 import copy
+import runpy
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,8 +25,8 @@ import bench
 from bench.allocator import keep_freed_memory
 from bench_methods import official
 from bench_methods.flow import Field, Flow, split_probes
-from tests import stand_ins
 
+STAND_INS = Path(__file__).parents[1] / "tests" / "stand_ins.py"
 BATCH = 12
 REPEATS = 7
 
@@ -123,7 +125,7 @@ def main() -> None:
     torch.manual_seed(0)
 
     print(f"The paper's flow, with the conformance fixture's weights, at batch {BATCH}:")
-    paper = official.curvilinear(stand_ins.checkpoint("curvilinear")).to(device)
+    paper = official.curvilinear(runpy.run_path(str(STAND_INS))["checkpoint"]("curvilinear")).to(device)
     print(*compare(paper, torch.randn(BATCH, 512, device=device), [4, 6, 8]), sep="\n")
 
     print(f"\nThe shipped flow, at batch {BATCH}:")

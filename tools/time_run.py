@@ -75,8 +75,8 @@ def kill(work: Path) -> Iterator[str]:
     before = measure(SMALL, work / "killed", kill_after=0.6 * whole["wall"])
     after = measure(SMALL, work / "killed")
     yield f"Unbroken: {summary(whole)}. Killed after {before['wall']:.0f} s, then: {summary(after)}"
-    more = (before["wall"] + after["wall"]) / whole["wall"] - 1
-    yield f"{more:.0%} more time, start-up included; {_same(work, 'killed')}"
+    more, idle = before["wall"] + after["wall"] - whole["wall"], measure(SMALL, work / "killed")["wall"]
+    yield f"{more:.1f} s more, where the command takes {idle:.1f} s with nothing left to do; {_same(work, 'killed')}"
 
 
 def workers(work: Path) -> Iterator[str]:

@@ -26,28 +26,27 @@ class Strip:
 
 
 def draw(strips: list[Strip], inches: float = INCHES) -> Figure:
-    """A strip has its captions above it unless the one before has the same."""
+    """A strip has its captions above it unless the one before has the same. Text grows with a picture's `inches`."""
     captioned = [
         before is None or before.captions != strip.captions
         for before, strip in zip([None, *strips], strips, strict=False)
     ]
     labels = [folded(strip.label, 18) for strip in strips]
     left = 0.15 + 0.07 * max(len(line) for label in labels for line in label.split("\n"))
-    width, height = (
-        left + inches * max(len(strip.frames) for strip in strips),
-        (inches + 0.03) * len(strips) + 0.3 * sum(captioned),
-    )
-    figure, top = Figure(figsize=(width, height)), height
+    width = left + INCHES * max(len(strip.frames) for strip in strips)
+    top = height = (INCHES + 0.03) * len(strips) + 0.3 * sum(captioned)
+    zoom = inches / INCHES
+    figure = Figure(figsize=(zoom * width, zoom * height))
     for strip, label, has_captions in zip(strips, labels, captioned, strict=True):
-        top -= inches + 0.03 + 0.3 * has_captions
-        panel = figure.add_axes((left / width, top / height, inches * len(strip.frames) / width, inches / height))
+        top -= INCHES + 0.03 + 0.3 * has_captions
+        panel = figure.add_axes((left / width, top / height, INCHES * len(strip.frames) / width, INCHES / height))
         panel.imshow(
             np.hstack(list(strip.frames)), extent=(0, len(strip.frames), 0, 1), aspect="auto", interpolation="none"
         )
         panel.set_axis_off()
-        panel.text(-0.06, 0.5, label, ha="right", va="center")
+        panel.text(-0.06, 0.5, label, ha="right", va="center", size=8 * zoom)
         for place, caption in enumerate(strip.captions if has_captions else ()):
-            panel.text(place + 0.5, 1.04, caption, ha="center", va="bottom", size=7)
+            panel.text(place + 0.5, 1.04, caption, ha="center", va="bottom", size=7 * zoom)
     return figure
 
 

@@ -141,3 +141,12 @@ def test_a_wrong_edit_names_its_cause(edit, out, arguments, said):
     status, printed, _ = edit(out, "--gan", f"{WORLDS}:Pixels", *arguments)
     assert status == 2
     assert said in printed
+
+
+@pytest.mark.parametrize("inches", [sheets.INCHES, 1024 / 160])
+def test_captions_stay_on_the_sheet_at_any_size_of_picture(inches):
+    strip = sheets.Strip("curvilinear", ["original", "skin_tone\n+0.3"], np.zeros((2, 4, 4, 3), np.uint8))
+    figure = sheets.draw([strip], inches)
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert len(boxes) == 3
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
