@@ -111,9 +111,9 @@ def test_a_run_folder_keeps_to_one_reference_and_its_table_names_it(measure, fol
             measure(reference, out=out)
 
 
-def test_a_folder_that_records_no_reference_had_none(measure, folder, out, record):
+def test_a_folder_of_format_1_that_records_no_reference_had_none(measure, folder, out, record):
     measure(None, out=out)
-    stored = record()
+    stored = record() | {"format_version": 1}
     del stored["settings"]["reference"]
     (out / "run.json").write_text(json.dumps(stored))
     with pytest.raises(bench.InputError, match="reference was None"):

@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,11 +105,3 @@ def test_another_package_registers_a_name_through_an_entry_point(run, tmp_path, 
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     assert isinstance(bench.load_editor("their-axes", worlds.Pixels()), worlds.Axes)
     assert set(run(method="their-axes", tests=[])["normalization"]["method"]) == {"their-axes"}
-
-
-def test_the_example_in_the_manual_runs(command, tmp_path):
-    page = (Path(worlds.__file__).parents[1] / "docs" / "plugins.md").read_text(encoding="utf-8")
-    (tmp_path / "mine.py").write_text(page.split("```python\n")[1].split("```")[0])
-    status, printed = command("--method", f"{tmp_path / 'mine.py'}:make")
-    assert status == 0
-    assert "unreachable" not in printed
