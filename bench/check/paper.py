@@ -26,12 +26,12 @@ def _in_paper(run: Results) -> dict[str, str]:
 
 def _against_cells(run: Results, paper: Results, verdict: Verdict) -> None:
     for table, cells in OF_PAPER.items():
-        found = rows_by_key(run, table)
+        found, expected = rows_by_key(run, table), rows_by_key(paper, table)
         for label, name in _in_paper(run).items():
             method = run.record["methods"][label]
             if STAGE_OF.get(table, table) not in method["stages"] and not method["error"]:
                 continue
-            for (other, *key), row in rows_by_key(paper, table).items():
+            for (other, *key), row in expected.items():
                 if other == name and (
                     table != "commutativity" or key[0].split("+") in run.record["settings"]["groups"]
                 ):
@@ -46,8 +46,9 @@ def _against_claims(run: Results, verdict: Verdict) -> None:
     for label in commuting:
         if of[label].empty:
             verdict.add(False, f"commutativity {label}: it has no figure")
+            continue
         edits = run.frames["normalization"].query("method == @label and status == 'unreachable'")
-        for group in run.record["settings"].get("groups", []) if len(of[label]) else []:
+        for group in run.record["settings"].get("groups", []):
             if missed := sorted(set(group) & set(edits["attribute"])):
                 verdict.note(f"commutativity {label} {'+'.join(group)}: no figure, as {missed[0]} is unreachable")
             elif not {f"{'+'.join(group)} {name}" for name in group} <= set(of[label].index):
