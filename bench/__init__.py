@@ -2,38 +2,52 @@
 
     frames = bench.run(method=["ganspace", "ours=directions.npy"], gan="stylegan2-draft", out="run")
 
-The names below are imported on first use, so that `bench --help` does not wait for torch.
+Most names below are imported on first use, so that `bench --help` does not wait for torch.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .contracts import Editor, EditorTraits, Features, Generator, GeneratorTraits, Predictors, ReaderTraits
 from .errors import EditorError, InputError
 
 if TYPE_CHECKING:
-    from .contracts import Editor, Features, Generator, Predictors
-    from .runner import run
-    from .specs import load_editor, load_features, load_generator, load_predictors
-    from .trainers import train
+    from .commands.run import run
+    from .commands.train import train
+    from .loading.specs import load_editor, load_features, load_generator, load_predictors
+    from .scoring.standalone import score_latents
+
+_MODULES = {
+    "load_editor": "loading.specs",
+    "load_features": "loading.specs",
+    "load_generator": "loading.specs",
+    "load_predictors": "loading.specs",
+    "run": "commands.run",
+    "score_latents": "scoring.standalone",
+    "train": "commands.train",
+}
 
 __all__ = [
     "Editor",
     "EditorError",
+    "EditorTraits",
     "Features",
     "Generator",
+    "GeneratorTraits",
     "InputError",
     "Predictors",
+    "ReaderTraits",
     "load_editor",
     "load_features",
     "load_generator",
     "load_predictors",
     "run",
+    "score_latents",
     "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'bench' has no attribute '{name}'")
-    module = {"run": "runner", "train": "trainers"}.get(name, "specs" if name.startswith("load_") else "contracts")
-    return getattr(import_module(f".{module}", __name__), name)
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)

@@ -1,28 +1,44 @@
-"""What a generator, an editor and a set of predictors must offer.
+"""What a generator, an editor and a set of predictors must offer, and what they may.
 
-The typing is structural: a plug-in inherits from nothing and need not import this package.
-`docs/plugins.md` lists the optional members.
+The typing is structural: a plug-in inherits from nothing and need not import this package. The protocols hold the
+required members. Each `Traits` class holds the optional ones of one kind of component, with the value that stands in
+where a member is absent. They are read once, when the component is loaded.
+
+A subclass or a wrapper inherits every member, with one exception. Some members only stand for a method: a shortcut
+to it, a promise about it, or its fingerprint. Whoever overrides the method leaves those behind, unless they declare
+them again.
 """
 
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from dis import get_instructions
+from inspect import getattr_static, isfunction
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from .weights.lookup import WeightFile
 
 
 class Generator(Protocol):
+    """Makes latents, and images of them."""
+
     latent_dim: int
 
-    def sample(self, count: int, seed: int) -> Tensor:
+    def sample(self, count: int, seed: int) -> "Tensor":
         """Draw (count, latent_dim) latents in the editing space. The seed alone decides them."""
 
-    def render(self, latents: Tensor) -> Tensor:
+    def render(self, latents: "Tensor") -> "Tensor":
         """Make (B, C, H, W) images in about [-1, 1]. The same latent gives the same image."""
 
 
 class Editor(Protocol):
+    """Moves latents along numbered directions. It is what the benchmark measures."""
+
     num_directions: int
 
-    def edit(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+    def edit(self, latents: "Tensor", index: "Tensor", amount: "Tensor") -> "Tensor":
         """Move each latent along its `index` (B,), int64, by its `amount` (B,).
 
         On a generator with layers, latents may come and go as (B, layers, latent_dim).
@@ -30,16 +46,177 @@ class Editor(Protocol):
 
 
 class Features(Protocol):
-    def embed(self, images: Tensor) -> Tensor:
+    """Describes images for the Fréchet distance, KID or identity."""
+
+    def embed(self, images: "Tensor") -> "Tensor":
         """Describe each image by a vector, (B, E)."""
 
 
 class Predictors(Protocol):
+    """Reads attributes and identity off images."""
+
     steps: dict[str, float]
     """For each attribute, the change in its score that counts as one edit: 0.1, or 5 degrees."""
 
-    def score(self, images: Tensor) -> dict[str, Tensor]:
+    def score(self, images: "Tensor") -> dict[str, "Tensor"]:
         """Return (B,) scores for each attribute in `steps`, NaN where no face was found."""
 
-    def embed(self, images: Tensor) -> Tensor:
+    def embed(self, images: "Tensor") -> "Tensor":
         """Return (B, E) identity embeddings, to be compared by cosine."""
+
+
+def _stands_for(*methods: str) -> Any:
+    """Declare an optional member that holds only for the `methods` beside which it was written."""
+    return field(default=None, metadata={"stands_for": methods})
+
+
+def _declares(owner: type, member: str) -> bool:
+    """Tell whether a class has the member in its body, or sets it in one of its methods, such as `__init__`."""
+    methods = [value for value in vars(owner).values() if isfunction(value)]
+    instructions = (instruction for method in methods for instruction in get_instructions(method))
+    return member in vars(owner) or any((each.opname, each.argval) == ("STORE_ATTR", member) for each in instructions)
+
+
+def _is_left_behind(component: Any, member: str, method: str) -> bool:
+    """Tell whether `method` was replaced by someone who did not declare `member` again."""
+    classes = type(component).__mro__
+    definers = [owner for owner in classes if method in vars(owner)]
+    is_own = method in getattr(component, "__dict__", {})
+    if getattr_static(component, member, None) is None:  # A wrapper passes the member on from what it wraps.
+        return is_own or bool(definers)
+    declarers = [owner for owner in classes if _declares(owner, member)]
+    if not declarers or not definers:
+        return False
+    if is_own:
+        return True
+    return len(definers) > 1 and classes.index(definers[0]) < classes.index(declarers[0])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """The optional members that every kind of component may have."""
+
+    fingerprint: str | None = _stands_for("sample", "render", "edit", "score", "embed")
+    """Stands for the component's file, tensors and settings when a run folder asks whether it has changed."""
+    weight_files: Sequence["WeightFile"] = ()
+    """The downloads that it rests on. `run.json` records their hashes."""
+    provenance: Mapping[str, Any] | None = None
+    """How it was made, for `run.json`."""
+
+    @classmethod
+    def of(cls, component: Any) -> Self:
+        """Read the optional members of a component. One that is None counts as absent."""
+        found = {}
+        for member in fields(cls):
+            value = getattr(component, member.name, None)
+            methods = member.metadata.get("stands_for", ())
+            if value is not None and not any(_is_left_behind(component, member.name, name) for name in methods):
+                found[member.name] = value
+        return cls(**found)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneratorTraits(Traits):
+    """The optional members of a generator."""
+
+    num_layers: int | None = None
+    """How many layers take a latent of their own, if `render` accepts (B, num_layers, latent_dim)."""
+    batch_size: int = 16
+    """How many images a CPU renders at once."""
+    sweep_range: float = 3.0
+    """The paper's τ: the search tries amounts from -τ to τ."""
+    pixel_range: tuple[float, float] | None = _stands_for("render")
+    """The range of the images' values. If it is declared, the images are not examined for it."""
+    render_for: Callable[["Tensor", int], "Tensor"] | None = _stands_for("render")
+    """Renders latents averaged down to a side, for less than the whole images would cost."""
+
+    default_attributes: Sequence[str] = ()
+    """The attributes to test, if the predictors score them all."""
+    default_predictors: Any = None
+    """The spec to use without `--predictors`."""
+    default_features: Any = None
+    """The spec to use without `--features`."""
+    official_predictors: Any = None
+    """The spec to use without `--predictors` under `--protocol official`."""
+    official_search: tuple[int, float | None] | None = None
+    """The size of the authors' search pool for this generator, and the bound on its z."""
+    paper_recipe: str = "paper-stylegan2"
+    """The recipe that `bench train --recipe paper` stands for."""
+
+    space: str | None = None
+    """Where latents are edited: `w`, `z`, or `layer N` inside the mapping network."""
+    latent_space: str | None = None
+    """A name that generators share if a latent means the same in them."""
+    gan_type: str | None = None
+    """The kind of generator, as the authors' `args.json` names it."""
+    resolution: int | None = None
+    """The side of its images, which an experiment of the authors' code must agree with."""
+    target_class: int | None = None
+    """The class that a BigGAN renders, which an experiment of the authors' code must agree with."""
+
+    truncation: float | None = None
+    """The bound to which `sample` already keeps each coordinate of z."""
+    sample_truncated: Callable[[int, int, float], "Tensor"] | None = _stands_for("sample")
+    """Like `sample`, with each coordinate of z kept within a bound."""
+    sample_noise: Callable[..., "Tensor"] | None = _stands_for("sample")
+    """Returns the z behind `sample`, or with a bound as its third argument, the z behind `sample_truncated`."""
+    mapping: "nn.Module | None" = None
+    """The network from standard normal z to the editing space."""
+    noise_dim: int | None = None
+    """The size of z, if it is not `latent_dim`."""
+    input_weights: Callable[[], list["Tensor"]] | None = None
+    """Returns for each layer the (rows, latent_dim) matrix through which a latent first passes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditorTraits(Traits):
+    """The optional members of an editor."""
+
+    direction_names: Sequence[str] = ()
+    """A name for each index."""
+    coordinates: Callable[["Tensor"], "Tensor"] | None = None
+    """Returns the (B, K) coordinates of latents, of which an edit moves one column. DCI needs them."""
+    taught_by: str | None = None
+    """The name of the predictors that supervised it. The tables mark such a method."""
+    meet: Callable[["Tensor", "Tensor"], None] | None = None
+    """Is given the latents of each pool and the z behind them, before any edit."""
+    search_truncation: float | None = None
+    """The bound on z in its training, which its search then keeps to."""
+    edit_officially: Callable[["Tensor", "Tensor", "Tensor"], "Tensor"] | None = _stands_for("edit")
+    """The edit as the authors' code makes it, for `--protocol official`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderTraits(Traits):
+    """The optional members of a reader of images: a set of predictors, or an extractor of features."""
+
+    pixel_range: tuple[float, float] | None = _stands_for("score", "embed")
+    """The range of values that it expects. A generator whose images have another is refused."""
+    averages_to: int | None = _stands_for("score", "embed")
+    """The side to which it first averages every image, so that a generator may render no more than that."""
+    score_and_embed: Callable[["Tensor"], tuple[dict[str, "Tensor"], "Tensor"]] | None = _stands_for("score", "embed")
+    """Returns the results of `score` and `embed` from one pass of a shared network."""
+    score_jpeg: Callable[["Tensor"], dict[str, "Tensor"]] | None = _stands_for("score")
+    """Scores images as the authors' code does after storing them as JPEG files, for `--protocol official`."""
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The ranges to which the authors' search clips the scores, for `--protocol official`."""
+    default_attributes: Sequence[str] = ()
+    """The attributes to test unless the user or the generator names others. Without them, all are tested."""
+    adapt_to: Callable[[Generator], None] | None = None
+    """Is given the generator once, before any image."""
+    resize_description: str | None = None
+    """How it resizes images, for `run.json`."""
+    distance_name: str | None = None
+    """What the field calls the Fréchet distance of these features, such as FID."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FactoryTraits(Traits):
+    """The optional members of a registered factory. They say what a component needs before it is built."""
+
+    weight_files_for: Callable[[Any], Sequence["WeightFile"]] | None = None
+    """Returns the downloads that depend on the generator, given the generator or its factory."""
+    needs_extra: tuple[str, str] | None = None
+    """The extra of this package that it needs, and a module by which that is known to be installed."""
+    takes: Sequence[str] = ()
+    """Which of `device` and `predictors` it wants from the run, as keywords."""

@@ -11,26 +11,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .errors import InputError, describe
-
 T = TypeVar("T")
 PATIENCE = timedelta(days=1)
 """The leader may download or fit for long. A worker that dies is noticed at once."""
-
-
-def find_device(name: str | None) -> torch.device:
-    """The named device, or the best one. Under `torchrun`, `cuda` is this worker's own GPU."""
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        if device.type == "cuda" and device.index is None:
-            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.ones(1, device=device).cpu()
-    except Exception as error:
-        reason = describe(error).partition(". ")[0]
-        raise InputError(f"--device {name or 'cuda'} cannot be used ({reason}). Try --device cpu.") from error
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    return device
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bench.downloads import WebFile
 from bench.errors import InputError, NotTrainedError
 from bench.generators.base import FromNoise
+from bench.weights.downloads import WebFile
 
-from .base import Trainable
-from .experiments import ARGUMENTS, Experiment, load
+from .editors.base import Trainable
+from .formats.authors import ARGUMENTS, Experiment, load
 
 LINEAR = {
     "SNGAN_MNIST": "rzurpt5gzb14a1q/pretrained_mnist",

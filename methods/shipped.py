@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bench.contracts import Editor, Generator
 
-from . import stored
+from .formats import trained as stored
 
 FOLDER = Path(__file__).with_name("trained")
 

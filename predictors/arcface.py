@@ -4,8 +4,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import SqueezeExcitation
 
-from bench.checkpoints import fill
-from bench.weights import fingerprint
+from bench.weights.checkpoints import fill
+from bench.weights.lookup import fingerprint
 
 from .backbones import resize
 from .paper_files import ARCFACE

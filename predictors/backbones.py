@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from bench.errors import InputError, describe
 from bench.kernels import Dense, convolve
-from bench.weights import HubFile
+from bench.weights.lookup import HubFile
 
 RESNET = HubFile(
     "model.safetensors", "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612", "timm/resnet18.a1_in1k"

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from bench.kernels import Convolution
-from bench.weights import fingerprint
+from bench.weights.lookup import fingerprint
 
 from .backbones import RESNET, ResNetTrunk, resize
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from bench.checkpoints import fill
-from bench.downloads import WebFile
-from bench.weights import fingerprint
+from bench.weights.checkpoints import fill
+from bench.weights.downloads import WebFile
+from bench.weights.lookup import fingerprint
 
 from .backbones import resize
 from .paper_set import ATTRIBUTE_FILES

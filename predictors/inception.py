@@ -5,9 +5,9 @@ import io
 import torch
 from torch import Tensor, nn
 
-from bench.checkpoints import load, reading_as
-from bench.downloads import WebFile
-from bench.weights import fingerprint
+from bench.weights.checkpoints import load, reading_as
+from bench.weights.downloads import WebFile
+from bench.weights.lookup import fingerprint
 
 from .backbones import as_rgb
 

@@ -10,9 +10,9 @@ import torch
 from scipy.special import softmax
 from torch import Tensor
 
-from bench.checkpoints import reading_as
-from bench.downloads import WebFile
-from bench.weights import fingerprint
+from bench.weights.checkpoints import reading_as
+from bench.weights.downloads import WebFile
+from bench.weights.lookup import fingerprint
 
 from .backbones import resize
 

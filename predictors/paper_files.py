@@ -1,6 +1,6 @@
 """The weight files of the paper's predictors, as WarpedGANSpace hosts them."""
 
-from bench.downloads import WebFile
+from bench.weights.downloads import WebFile
 
 WITHOUT = "--predictors compact runs without the paper's files, and is the default on --gan stylegan2-mobile."
 

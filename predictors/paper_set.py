@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import nn
 
-from bench.checkpoints import fill
-from bench.weights import fingerprint
+from bench.weights.checkpoints import fill
+from bench.weights.lookup import fingerprint
 
 from . import paper_files
 from .arcface import ArcFace

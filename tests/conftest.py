@@ -12,7 +12,7 @@ import worlds
 from hypothesis import settings
 
 import bench
-from bench.cli import main
+from bench.commands.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from bench.cli import main
+from bench.commands.cli import main
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from bench import metrics
-from bench.cli import main
-from bench.results import read_results
-from bench_methods.flow import Flow
+from bench.commands.cli import main
+from bench.metrics import edit_errors
+from bench.runs.read import read_results
+from bench_methods.editors.flow import Flow
 
 ROOT = Path(__file__).parents[1]
 RECORDED = ROOT / "results" / "regression"
@@ -65,8 +65,8 @@ def test_curvilinear_and_linear_commute_on_faces_and_warped_does_not(fresh):
 
 
 def test_a_metric_with_the_wrong_sign_is_caught(again, monkeypatch, capsys):
-    right = metrics.identity_error
-    monkeypatch.setattr(metrics, "identity_error", lambda before, after: -right(before, after))
+    right = edit_errors.identity_error
+    monkeypatch.setattr(edit_errors, "identity_error", lambda before, after: -right(before, after))
     assert {line.split()[1] for line in failures(again(), RECORDED, capsys)} >= {"identity", "averages"}
 
 

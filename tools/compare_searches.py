@@ -14,16 +14,15 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from bench.allocator import keep_freed_memory
-from bench.cache import ScoreCache, open_cache
-from bench.crew import Crew
-from bench.networks import full_precision
+from bench.commands.prepare import prepare
+from bench.devices import full_precision, keep_freed_memory
 from bench.options import Options
-from bench.preparation import prepare
-from bench.protocol.identification import identify
-from bench.protocol.normalization import normalize
-from bench.protocol.trial import Trial
-from bench.scorer import Scorer
+from bench.protocol.identification.stage import identify
+from bench.protocol.method_run import MethodRun
+from bench.protocol.normalization.stage import normalize
+from bench.scoring.cache import ScoreCache, open_cache
+from bench.scoring.distributed import Renderers
+from bench.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,9 @@ def compare(work: Path, spec: str, seed: int, precision: str) -> pd.DataFrame:
     setup = prepare(options, torch.device("cpu"))
     (method,) = setup.methods.values()
     with open_cache(work / f"{spec.replace(':', '_')}-{seed}.sqlite") as cache:
-        scorer = Scorer(Crew(setup.batches), counting := Counting(cache.database), lambda _: None, precision)
+        scorer = Scorer(Renderers(setup.batches), counting := Counting(cache.database), lambda _: None, precision)
         race, exhaustive = (
-            Trial(spec, method.editor, {}, replace(setup.settings, search=search), method.pools, scorer)
+            MethodRun(spec, method.editor, {}, replace(setup.settings, search=search), method.pools, scorer)
             for search in ("race", "exhaustive")
         )
         identify(race)
@@ -53,7 +52,7 @@ def compare(work: Path, spec: str, seed: int, precision: str) -> pd.DataFrame:
         counts = {"search_images": searching, "normalization_images": len(counting.asked) - searching}
         identify(exhaustive)
     truth = exhaustive.frames()["search"].set_index(["attribute", "index"])["covariance"].abs()
-    raced, best = (trial.frames()["identification"] for trial in (race, exhaustive))
+    raced, best = (run.frames()["identification"] for run in (race, exhaustive))
     return pd.DataFrame(
         {
             "method": spec,

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file, save, save_file
 from torch import Tensor
 
-from bench.allocator import keep_freed_memory
+from bench.devices import keep_freed_memory
 from bench.files import whole_file
 from bench.generators.mobile import FaceGenerator, Mobile
 

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
-from bench.allocator import keep_freed_memory
+from bench.devices import keep_freed_memory
 from bench.generators.draft import Draft
 from bench_predictors.backbones import resize
 from bench_predictors.compact import ATTRIBUTES_FILE, SIDE, STEPS, AttributeHead, Features

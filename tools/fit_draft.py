@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bench.allocator import keep_freed_memory
+from bench.devices import keep_freed_memory
 from bench.files import whole_file
 from bench.generators.draft import HEAD_FILE, Draft, Head
 

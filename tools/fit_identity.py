@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
-from bench.allocator import keep_freed_memory
+from bench.devices import keep_freed_memory
 from bench.generators.draft import Draft
 from bench_predictors.compact import IDENTITY_FILE, STEPS, Features, IdentityHead
 

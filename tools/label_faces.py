@@ -21,7 +21,7 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import Tensor
 
-from bench.allocator import keep_freed_memory
+from bench.devices import keep_freed_memory
 from bench.files import whole_file
 from bench_predictors.backbones import dinov2, normalise, resize
 from bench_predictors.compact import STEPS

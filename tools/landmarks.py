@@ -7,8 +7,8 @@ from ai_edge_litert.interpreter import Interpreter
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from bench.metrics import Array
-from bench.weights import WheelFile
+from bench.metrics.intervals import Array
+from bench.weights.lookup import WheelFile
 
 MODEL = WheelFile(
     "face_landmark.tflite",

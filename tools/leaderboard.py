@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from bench.metrics import Estimate
-from bench.results import DCI, read_results
-from bench.tables import write_tables
-from bench.tables.ranking import Standings, standings, with_interval
-from bench.tables.setups import Setup, sort_runs
+from bench.metrics.intervals import Estimate
+from bench.reporting.tables import write_tables
+from bench.reporting.tables.ranking import Standings, standings, with_interval
+from bench.runs.comparable import Setup, sort_runs
+from bench.runs.read import DCI, read_results
 
 ROOT = Path(__file__).parents[1]
 PAGES = ("README.md", "docs/leaderboard.md")

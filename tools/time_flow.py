@@ -22,9 +22,9 @@ from torch import Tensor
 from torchdiffeq import odeint_adjoint
 
 import bench
-from bench.allocator import keep_freed_memory
-from bench_methods import official
-from bench_methods.flow import Field, Flow, split_probes
+from bench.devices import keep_freed_memory
+from bench_methods.editors.flow import Field, Flow, split_probes
+from bench_methods.formats import authors_weights
 
 STAND_INS = Path(__file__).parents[1] / "tests" / "stand_ins.py"
 BATCH = 12
@@ -125,7 +125,7 @@ def main() -> None:
     torch.manual_seed(0)
 
     print(f"The paper's flow, with the conformance fixture's weights, at batch {BATCH}:")
-    paper = official.curvilinear(runpy.run_path(str(STAND_INS))["checkpoint"]("curvilinear")).to(device)
+    paper = authors_weights.curvilinear(runpy.run_path(str(STAND_INS))["checkpoint"]("curvilinear")).to(device)
     print(*compare(paper, torch.randn(BATCH, 512, device=device), [4, 6, 8]), sep="\n")
 
     print(f"\nThe shipped flow, at batch {BATCH}:")

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import bench
-from bench.allocator import keep_freed_memory
+from bench.devices import keep_freed_memory
 from bench.generators.mobile import WEIGHTS
 
 SIDE, ROUNDS, IMAGES = 128, 6, 4

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench.check import check
+from bench.reporting.check import check
 
 BENCH = [sys.executable, "-m", "bench"]
 TORCHRUN = [

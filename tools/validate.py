@@ -17,8 +17,8 @@ from scipy import stats
 from torch import Tensor
 
 import bench
-from bench.allocator import keep_freed_memory
-from bench.metrics import identity_error
+from bench.devices import keep_freed_memory
+from bench.metrics.edit_errors import identity_error
 
 from .dlib_reference import read_with_dlib
 from .faces import from_bytes, to_bytes

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..weights import WeightFile, fingerprint
+from ..weights.lookup import WeightFile, fingerprint
 from .layers import Affine
 from .mapping import Mapping
 

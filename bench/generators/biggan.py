@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..checkpoints import State, Tensors
 from ..errors import InputError
+from ..weights.checkpoints import State, Tensors
 from .base import FromNoise
 from .layers import Affine, StoredNorm, doubled, frozen
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError, describe
-from ..weights import WeightFile, WheelFile
+from ..weights.lookup import WeightFile, WheelFile
 from .base import Styled
 from .mobile_network import NUM_LAYERS, Constants, Synthesis, mapping_layers
 from .openvino_ir import read_constants

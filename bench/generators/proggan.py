@@ -5,7 +5,7 @@ from itertools import count, takewhile
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..checkpoints import State, Tensors
+from ..weights.checkpoints import State, Tensors
 from .base import FromNoise
 from .layers import Affine, doubled, pixel_norm
 

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import checkpoints
-from ..downloads import WebFile
 from ..errors import InputError
-from ..spec_options import call_with
+from ..loading.spec_options import call_with
+from ..weights import checkpoints
+from ..weights.downloads import WebFile
 from .base import FromNoise
 from .biggan import BigGAN
 from .proggan import ProgGAN

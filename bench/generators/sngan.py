@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from ..checkpoints import State, Tensors
+from ..weights.checkpoints import State, Tensors
 from .base import FromNoise
 from .layers import Affine, StoredNorm, doubled
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..checkpoints import Tensors
+from ..weights.checkpoints import Tensors
 from .base import Styled
 from .stylegan2_formats import Checkpoint
 from .stylegan2_network import Synthesis, mapping_layers

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..checkpoints import State, unwrap
+from ..weights.checkpoints import State, unwrap
 
 BINOMIAL = [1.0, 3.0, 3.0, 1.0]
 TENSORFLOW_DEFAULTS = {

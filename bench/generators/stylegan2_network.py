@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..checkpoints import Tensors
+from ..weights.checkpoints import Tensors
 from .layers import Affine, frozen
 from .mapping import GAIN, SLOPE
 

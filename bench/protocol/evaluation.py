@@ -3,32 +3,32 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import metrics
-from ..dci import dci
-from ..distances import Gaussian, frechet_distance, kernel_distance
-from ..metrics import NO_FIGURE, Array
-from ..networks import Output
-from ..results import DCI
-from ..scorer import Edit, scaled
-from .trial import Trial
+from ..metrics import edit_errors, intervals
+from ..metrics.dci import dci
+from ..metrics.distances import Gaussian, frechet_distance, kernel_distance
+from ..metrics.intervals import NO_FIGURE, Array
+from ..runs.read import DCI
+from ..scoring.checked_calls import Output
+from ..scoring.scorer import Edit, scaled
+from .method_run import MethodRun
 
 NEEDS: dict[str, Output] = {"side-effects": "scores", "identity": "identity", "fid": "features"}
 
 
-def _complete(trial: Trial) -> bool:
+def _complete(run: MethodRun) -> bool:
     """An average over the reachable attributes alone would reward a method for missing the hard ones."""
-    return len(trial.edits) == len(trial.settings.steps)
+    return len(run.edits) == len(run.settings.steps)
 
 
-def _amounts(trial: Trial, edit: Edit) -> Array:
+def _amounts(run: MethodRun, edit: Edit) -> Array:
     """Of each test latent. The authors' code edits the second half the opposite way."""
-    return np.where(np.arange(len(trial.pools.tests)) < trial.settings.raised, edit.amount, -edit.amount)
+    return np.where(np.arange(len(run.pools.tests)) < run.settings.raised, edit.amount, -edit.amount)
 
 
-def _tested(trial: Trial, edit: Edit | None, output: Output) -> NDArray[np.floating]:
+def _tested(run: MethodRun, edit: Edit | None, output: Output) -> NDArray[np.floating]:
     """Read `output` off its pool after the edit, and off the same images whatever later tests will want of them."""
-    pools, raised = trial.pools, trial.settings.raised
-    later = [needed for stage, needed in NEEDS.items() if stage in trial.pending]
+    pools, raised = run.pools, run.settings.raised
+    later = [needed for stage, needed in NEEDS.items() if stage in run.pending]
     chain, opposite = ([edit], [edit._replace(amount=-edit.amount)]) if edit else ([], [])
     parts = [(pools.tests[: pools.shared], chain, later)]
     if output == "features":
@@ -36,71 +36,71 @@ def _tested(trial: Trial, edit: Edit | None, output: Output) -> NDArray[np.float
     else:
         later = [needed for needed in later if needed != "features"]
         parts += [(pools.tests[pools.shared : raised], chain, later), (pools.tests[raised:], opposite, later)]
-    return np.vstack([trial.read(latents, edits, output, *also) for latents, edits, also in parts if len(latents)])
+    return np.vstack([run.read(latents, edits, output, *also) for latents, edits, also in parts if len(latents)])
 
 
-def commutativity(trial: Trial) -> None:
-    settings = trial.settings
+def commutativity(run: MethodRun) -> None:
+    settings = run.settings
     for group in settings.groups:
-        if not set(group) <= trial.edits.keys():
+        if not set(group) <= run.edits.keys():
             continue
-        chain, title = [trial.edits[name] for name in group], "+".join(group)
-        scores = trial.scores(trial.pools.tests, [chain, chain[::-1]], jpeg=True, paired=True)
+        chain, title = [run.edits[name] for name in group], "+".join(group)
+        scores = run.scores(run.pools.tests, [chain, chain[::-1]], jpeg=True, paired=True)
         for name in group:
             forward, reverse = scores[name]
-            errors = metrics.commutativity_error(forward, reverse, settings.steps[name])
-            trial.record("commutativity", "error", metrics.mean(errors, settings.seed), group=title, attribute=name)
-            trial.keep("commutativity", title, "forward", name, forward)
-            trial.keep("commutativity", title, "reverse", name, reverse)
+            errors = edit_errors.commutativity_error(forward, reverse, settings.steps[name])
+            run.record("commutativity", "error", intervals.mean(errors, settings.seed), group=title, attribute=name)
+            run.keep("commutativity", title, "forward", name, forward)
+            run.keep("commutativity", title, "reverse", name, reverse)
 
 
-def side_effects(trial: Trial) -> None:
-    steps, seed = trial.settings.steps, trial.settings.seed
-    before = trial.by_attribute(_tested(trial, None, "scores"))
+def side_effects(run: MethodRun) -> None:
+    steps, seed = run.settings.steps, run.settings.seed
+    before = run.by_attribute(_tested(run, None, "scores"))
     others, targets = [], []
-    for target, edit in trial.edits.items():
-        after = trial.by_attribute(_tested(trial, edit, "scores"))
+    for target, edit in run.edits.items():
+        after = run.by_attribute(_tested(run, edit, "scores"))
         changes = {name: (after[name] - before[name]) / step for name, step in steps.items()}
         for name in steps:
-            error = metrics.side_effect_error(changes[name], changes[target], seed)
-            trial.record("side_effects", "error", error, target=target, attribute=name)
-            trial.keep("side-effects", target, "before", name, before[name])
-            trial.keep("side-effects", target, "after", name, after[name], _amounts(trial, edit))
+            error = edit_errors.side_effect_error(changes[name], changes[target], seed)
+            run.record("side_effects", "error", error, target=target, attribute=name)
+            run.keep("side-effects", target, "before", name, before[name])
+            run.keep("side-effects", target, "after", name, after[name], _amounts(run, edit))
             if name != target:
                 others.append(changes[name])
                 targets.append(changes[target])
-    if others and _complete(trial):
-        average = metrics.side_effect_error(np.column_stack(others), np.column_stack(targets), seed)
-        trial.record("averages", "error", average, stage="side-effects")
+    if others and _complete(run):
+        average = edit_errors.side_effect_error(np.column_stack(others), np.column_stack(targets), seed)
+        run.record("averages", "error", average, stage="side-effects")
 
 
-def identity(trial: Trial) -> None:
-    before, errors = _tested(trial, None, "identity"), []
-    for target, edit in trial.edits.items():
-        errors.append(metrics.identity_error(before, _tested(trial, edit, "identity")))
-        trial.record("identity", "error", metrics.mean(errors[-1], trial.settings.seed), target=target)
-        trial.keep("identity", target, "error", "identity", errors[-1], _amounts(trial, edit))
-    if _complete(trial):
-        trial.record("averages", "error", metrics.mean(np.column_stack(errors), trial.settings.seed), stage="identity")
+def identity(run: MethodRun) -> None:
+    before, errors = _tested(run, None, "identity"), []
+    for target, edit in run.edits.items():
+        errors.append(edit_errors.identity_error(before, _tested(run, edit, "identity")))
+        run.record("identity", "error", intervals.mean(errors[-1], run.settings.seed), target=target)
+        run.keep("identity", target, "error", "identity", errors[-1], _amounts(run, edit))
+    if _complete(run):
+        run.record("averages", "error", intervals.mean(np.column_stack(errors), run.settings.seed), stage="identity")
 
 
-def distances(trial: Trial) -> None:
-    seed = trial.settings.seed
+def distances(run: MethodRun) -> None:
+    seed = run.settings.seed
     fitted: Gaussian | np.ndarray
-    if given := trial.reference:
+    if given := run.reference:
         count, fitted = given.count, given.gaussian
         members = np.zeros((0, 1)) if given.features is None else given.features  # Without them there is no KID.
     else:
-        members = trial.read(trial.pools.fid_reference, [], "features")
+        members = run.read(run.pools.fid_reference, [], "features")
         count, fitted = np.isfinite(members).all(axis=1).sum(), members
-    unedited = _tested(trial, None, "features")
+    unedited = _tested(run, None, "features")
     floors: dict[bytes, dict[str, float]] = {}
-    for target, edit in trial.edits.items():
-        for strength in trial.settings.strengths:
+    for target, edit in run.edits.items():
+        for strength in run.settings.strengths:
             edited = (
-                _tested(trial, edit, "features")
-                if strength == metrics.UNIT_EDIT
-                else trial.read(trial.pools.fid, [scaled(edit, strength)], "features")
+                _tested(run, edit, "features")
+                if strength == edit_errors.UNIT_EDIT
+                else run.read(run.pools.fid, [scaled(edit, strength)], "features")
             )
             # The distance depends on the number of images, so the floor takes the same latents.
             usable = np.isfinite(edited).all(axis=1)
@@ -110,13 +110,13 @@ def distances(trial: Trial) -> None:
                     "kid_floor": kernel_distance(unedited[usable], members, seed).value,
                 }
             kid = kernel_distance(edited, members, seed)
-            trial.record(
+            run.record(
                 "fid",
                 "fid",
                 frechet_distance(edited, fitted, seed),
                 target=target,
                 strength=strength,
-                extractor=trial.scorer.networks.readers["features"].name,
+                extractor=run.scorer.networks.readers["features"].name,
                 n_reference=count,
                 kid=kid.value,
                 kid_low=kid.low,
@@ -125,13 +125,13 @@ def distances(trial: Trial) -> None:
             )
 
 
-def disentanglement(trial: Trial) -> None:
+def disentanglement(run: MethodRun) -> None:
     """DCI of the editor's coordinates against the scores of unedited images."""
-    if not hasattr(trial.editor.object, "coordinates"):
-        trial.record("dci", "disentanglement", NO_FIGURE, status="not applicable")
+    if not hasattr(run.editor.object, "coordinates"):
+        run.record("dci", "disentanglement", NO_FIGURE, status="not applicable")
         return
-    codes, scores = trial.scorer.coordinates(trial.editor, trial.pools.dci), trial.scores(trial.pools.dci, [[]])
-    found = dci(codes, np.vstack(list(scores.values())).T, trial.settings.seed)
+    codes, scores = run.scorer.coordinates(run.editor, run.pools.dci), run.scores(run.pools.dci, [[]])
+    found = dci(codes, np.vstack(list(scores.values())).T, run.settings.seed)
     columns = {
         name + suffix: value
         for name in DCI
@@ -139,7 +139,7 @@ def disentanglement(trial: Trial) -> None:
     }
     used = [name for name, counts in zip(scores, found.used, strict=True) if counts]
     status = "ok" if used else "too few scores that vary"
-    trial.record(
+    run.record(
         "dci",
         "informativeness",
         found.informativeness,
@@ -149,4 +149,4 @@ def disentanglement(trial: Trial) -> None:
         **columns,
     )
     for name, (column,) in scores.items():
-        trial.keep("dci", name, "before", name, column)
+        run.keep("dci", name, "before", name, column)

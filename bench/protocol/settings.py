@@ -11,7 +11,7 @@ import numpy as np
 
 from ..contracts import Generator, Predictors
 from ..errors import InputError, unknown
-from ..metrics import Array
+from ..metrics.intervals import Array
 from ..options import Options, choose, split_list
 from ..paper import PAPER_GROUPS
 

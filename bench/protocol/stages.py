@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 
-from ..scorer import EMBEDDING_COST
+from ..scoring.scorer import EMBEDDING_COST
 from . import evaluation, figures
-from .identification import identify
-from .normalization import normalize
+from .identification.stage import identify
+from .method_run import MethodRun
+from .normalization.stage import normalize
 from .settings import Settings
-from .trial import Trial
 
 TYPICAL_EVALUATIONS = 4
 
-STAGES: dict[str, Callable[[Trial], None]] = {
+STAGES: dict[str, Callable[[MethodRun], None]] = {
     "identification": identify,
     "normalization": normalize,
     "identity": evaluation.identity,

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..flow import split_probes
-from ..principal import FIRST_SEED
+from ..editors.flow import split_probes
+from ..fitted.principal import FIRST_SEED
 from .recipes import Recipe
 
 BLOCK = 64

@@ -10,18 +10,19 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bench import latent_space, specs
-from bench.allocator import keep_freed_memory
+from bench.devices import find_device, keep_freed_memory
 from bench.errors import InputError
 from bench.files import locked_folder
-from bench.networks import blamed_on
+from bench.loading import specs
 from bench.options import TrainOptions
 from bench.progress import Progress
-from bench.workers import Workers, find_device, join_workers
+from bench.scoring.checked_calls import blamed_on
+from bench.workers import Workers, join_workers
 
-from .. import stored
-from ..curvilinear import Curvilinear
-from ..subspace import InSubspace
+from ..editors.curvilinear import Curvilinear
+from ..editors.subspace import InSubspace
+from ..formats import latent_space
+from ..formats import trained as stored
 from .batches import draw_block
 from .folder import read_checkpoint, stored_recipe
 from .learner import Learner

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from bench.errors import InputError, describe
 from bench.files import whole_file
-from bench.results import same_component
+from bench.runs.read import same_component
 
-from ..stored import CHECKPOINT, FORMAT_VERSION, LOG, RECORD, WEIGHTS, check_version, read_record
+from ..formats.trained import CHECKPOINT, FORMAT_VERSION, LOG, RECORD, WEIGHTS, check_version, read_record
 from .objective import MEASURES
 
 PLOT = "loss.png"

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils import parametrize
 
-from ..base import Trainable
+from ..editors.base import Trainable
 from .batches import Batch
 from .objective import Objective
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..base import Trainable
+from ..editors.base import Trainable
 from .recipes import Recipe
 
 MEASURES = ("loss", "classification", "regression", "penalty", "accuracy")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from bench.errors import InputError, unknown
 from bench.options import TrainOptions
 
-from ..linear import TYPES
+from ..editors.linear import TYPES
 from .reconstructors import RECONSTRUCTORS
 
 

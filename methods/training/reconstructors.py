@@ -1,4 +1,4 @@
-"""Networks that read an edit off a pair of images. Each gives (B, K) index logits and (B,) amounts."""
+"""CheckedCalls that read an edit off a pair of images. Each gives (B, K) index logits and (B,) amounts."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise

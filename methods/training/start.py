@@ -9,13 +9,13 @@ from torch.nn.utils import parametrize
 
 from bench.contracts import Generator
 
-from ..base import Trainable
-from ..curvilinear import Curvilinear
-from ..flow import ConcatSquash
-from ..linear import Linear
-from ..principal import principal_components
-from ..subspace import InSubspace
-from ..warped import Warped
+from ..editors.base import Trainable
+from ..editors.curvilinear import Curvilinear
+from ..editors.flow import ConcatSquash
+from ..editors.linear import Linear
+from ..editors.subspace import InSubspace
+from ..editors.warped import Warped
+from ..fitted.principal import principal_components
 from .recipes import Recipe
 
 HIDDEN_LAYERS = 5

@@ -10,7 +10,7 @@ import torch
 from stand_ins import assert_within, expected, ready_inputs
 
 import bench
-from bench.cli import main
+from bench.commands.cli import main
 from bench_predictors import official, standard
 from bench_predictors.arcface import face_region
 from bench_predictors.classifiers import CELEBA_HEADS, degrees
@@ -163,7 +163,7 @@ def test_inception_is_torch_fidelitys_on_the_same_bytes():
 def test_the_papers_command_runs_on_stand_ins(protocol, place, out, monkeypatch):
     """The generator is narrow, and every edit has the amount 1, since random networks reach no step."""
     place("stylegan2-ffhq-config-f.pt", {"g_ema": stand_ins.small_stylegan2(dim=512)})
-    monkeypatch.setattr("bench.protocol.normalization.nearest_crossing", lambda rise, *_: rise(1.0) * 0 + 1.0)
+    monkeypatch.setattr("bench.protocol.normalization.stage.nearest_crossing", lambda rise, *_: rise(1.0) * 0 + 1.0)
     pools = "--samples 2 --fid-samples 2 --normalization-samples 1 --attributes age,yaw --index age=0,yaw=1"
     command = f"run --method curvilinear --gan stylegan2 --protocol {protocol} {pools}"
     assert main([*command.split(), "--out", str(out)]) == 0

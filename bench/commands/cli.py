@@ -1,0 +1,338 @@
+"""The command `bench`. Each command imports what it needs, so that `--help` does not wait for torch."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ..errors import EditorError, InputError, describe
+from ..options import DEFAULT_TESTS, Options
+
+app = App(
+    name="bench",
+    help="When an editor changes one attribute of a generated image by a fixed amount, what else does it break?",
+    version=lambda: version("latent-edit-bench"),
+    default_parameter=Parameter(negative=(), json_list=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class RunOptions:
+    """The options of `run` and `identify`.
+
+    Args:
+        method: An editor, as `[LABEL=]SPEC`: a name, a trained folder, a direction file, a folder of them, or
+            `file.py:factory`. Repeat it for each method.
+        gan: The generator: a name, a checkpoint or `file.py:factory`. Options follow a colon: `biggan:class=207`.
+        predictors: A name or `file.py:factory`. Default: the generator's.
+        identity: Another identity network than the predictors' own: an extractor, or a set of predictors.
+        out: The run folder. The same command continues in it, and a new method is added to it.
+        attributes: As `a,b`. Default: the predictors' own choice, or all that they score.
+        groups: Edits to reorder for commutativity, as `a+b,c+d`. Default: the paper's groups, else every pair.
+        index: Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. Repeat it for each.
+        tests: The tests to run, as `a,b`. `figures` gathers the pictures for `bench report`. There is also `dci`.
+        samples: Latents for commutativity, side effects and identity.
+        fid_samples: Latents on each side of the Fréchet distance and KID.
+        features: The extractor for those two. Default: the generator's, else the identity embedding.
+        reference: A folder of images, or a statistics file, in place of unedited images for those two.
+        search_samples: Latents for the search. Default: the paper's 12.
+        normalization_samples: Latents for the normalisation.
+        dci_samples: Latents for DCI.
+        strengths: More normalised amounts than 0.1 at which to take the distances, as `0.2,0.4`.
+        match: A method's label. The others take the indices most nearly parallel to its own, in place of a search.
+        search: `race` or `exhaustive`. Default: that of the run folder, else `race`.
+        precision: `bfloat16` runs generator and predictors in that type, for all but commutativity.
+        compile: Use torch.compile on the generator and the predictors.
+        protocol: `standard`, or `official` for what the paper's code does.
+        seed: Decides the pools of latents and the bootstrap.
+        batch_size: Images per batch. Default: the generator's own or 16, and on a GPU as many as fit.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+
+    method: list[str]
+    gan: str
+    predictors: str | None = None
+    identity: str | None = None
+    out: Path = Path(Options.out)
+    attributes: str | None = None
+    groups: str | None = None
+    index: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
+    tests: str = ",".join(DEFAULT_TESTS)
+    samples: int = Options.samples
+    fid_samples: int = Options.fid_samples
+    features: str | None = None
+    reference: Path | None = None
+    search_samples: int | None = None
+    normalization_samples: int = Options.normalization_samples
+    dci_samples: int = Options.dci_samples
+    strengths: Annotated[str, Parameter(allow_leading_hyphen=True, show_default=False)] = ""
+    match: str | None = None
+    search: str | None = None
+    precision: str = Options.precision
+    compile: bool = False
+    protocol: str = Options.protocol
+    seed: int = Options.seed
+    batch_size: int | None = None
+    device: str | None = None
+
+
+def _execute(options: Options) -> int:
+    from ..reporting.tables import show_tables
+    from ..workers import is_follower
+    from .run import execute
+
+    if is_follower():  # The leader says what happened, and its status is the command's.
+        with suppress(InputError, EditorError):
+            execute(options)
+        return 0
+    results, failed = execute(options)
+    show_tables({str(options.out): results})
+    print(f"\nIntervals and n are in the CSV files of {options.out}, and LaTeX in {Path(options.out, 'tables')}.")
+    for label in failed:
+        print(f"bench: '{label}' failed: {results.record['methods'][label]['error']}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+@app.command(sort_key=0)
+def run(*, options: RunOptions) -> int:
+    """Run the whole protocol, print the tables, and write a run folder."""
+    return _execute(Options(**vars(options)))
+
+
+@app.command(sort_key=1)
+def identify(*, options: RunOptions) -> int:
+    """Only find each attribute's index and amount. `bench run` on the same folder goes on from there."""
+    return _execute(replace(Options(**vars(options)), tests=()))
+
+
+@app.command(sort_key=2)
+def train(
+    *,
+    method: str,
+    gan: str,
+    out: Path,
+    recipe: str | None = None,
+    steps: int | None = None,
+    directions: int | None = None,
+    batch_size: int | None = None,
+    seed: int = 0,
+    learning_rate: float | None = None,
+    reconstructor: str | None = None,
+    linear_type: str | None = None,
+    predictors: str | None = None,
+    precision: str | None = None,
+    compile: bool = False,
+    device: str | None = None,
+) -> int:
+    """Train or fit an editor. Its folder is then a spec for `--method`.
+
+    Args:
+        method: `curvilinear`, `warped` or `linear`; or one that is fitted, with its options: `frechet`, `ganspace`,
+            `interfacegan`, `local-basis`, `random`, `sefa`.
+        gan: A differentiable generator: a name, a checkpoint or `file.py:factory`.
+        out: The folder. The same command continues in it, and so does one with more `--steps`.
+        recipe: `small`, `paper` (for this generator), or a row such as `paper-biggan`. Default: `small` on a CPU,
+            else `paper`. It decides the settings that you leave out.
+        steps: Steps of the optimiser. With 0 the result is the untrained start.
+        directions: Indices to learn.
+        batch_size: Pairs of images per step, over all workers.
+        seed: Decides the start and the data.
+        learning_rate: The editor's.
+        reconstructor: `difference`, `lenet` or `resnet18`.
+        linear_type: For `linear`: `orthogonal`, `projective` or `plain`.
+        predictors: For `interfacegan`: those that teach it. Default: the generator's.
+        precision: Of the generator and the reconstructor, `float32` or `bfloat16`. Default: `bfloat16` on a GPU
+            that has it, unless the edits are as short as the paper's warped ones.
+        compile: Use torch.compile on the generator and the reconstructor.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+    options = dict(locals())
+    from .train import train
+
+    train(**options)
+    return 0
+
+
+@app.command(sort_key=3)
+def tables(*sources: str, out: Path | None = None) -> int:
+    """Print the tables of run folders or of the paper, and write them as LaTeX.
+
+    Args:
+        sources: Run folders, or `published`. Methods are ranked only against those measured with the same settings.
+        out: The folder for the LaTeX files. Without it, the tables are only printed.
+    """
+    from ..reporting.tables import show_tables, write_tables
+    from ..runs.sources import read_sources
+
+    runs = read_sources(sources)
+    if out:
+        write_tables(runs, out.expanduser())
+    show_tables(runs)
+    return 0
+
+
+@app.command(sort_key=4)
+def rank(*runs: str) -> int:
+    """Rank methods by their average errors, with the paired difference between neighbours.
+
+    Args:
+        runs: Run folders. Those with the same settings are ranked together.
+    """
+    from ..reporting.tables.ranking import rankings
+    from ..reporting.tables.terminal import show
+    from ..runs.comparable import sort_runs
+    from ..runs.sources import read_sources
+
+    if not (found := rankings(sort_runs(read_sources(runs, samples=True)))):
+        raise InputError("There is nothing to rank. Give a run folder with side effects, identity or commutativity.")
+    show(found)
+    return 0
+
+
+@app.command(sort_key=5)
+def check(run: Path, *, against: str) -> int:
+    """Compare a run with another of the same setup, or with the paper. The status is 1 if a comparison fails.
+
+    Args:
+        run: A run folder.
+        against: Another run folder, or `published`.
+    """
+    from ..reporting.check import check
+
+    verdict = check(run, against)
+    print(*verdict.lines, f"{verdict.passed} passed, {verdict.failed} failed.", sep="\n")
+    return 1 if verdict.failed else 0
+
+
+@app.command(sort_key=6)
+def report(run: Path) -> int:
+    """Write `report.html` into a run folder, and each of its figures as a PDF.
+
+    Args:
+        run: The run folder. Nothing else is read.
+    """
+    from ..reporting.report.page import write_report
+
+    print(f"The report is {write_report(run.expanduser())}, and its figures are in {run / 'figures'}.")
+    return 0
+
+
+@app.command(sort_key=7)
+def edit(
+    run: Path | None = None,
+    *,
+    edit: list[str],
+    method: str | None = None,
+    gan: str | None = None,
+    predictors: str | None = None,
+    out: Path = Path("edit.png"),
+    faces: int = 3,
+    frames: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+) -> int:
+    """Draw one edit, or a sequence of edits.
+
+    Args:
+        run: The run folder whose indices and amounts to use. Without one, edits go by index.
+        edit: `ATTRIBUTE=STRENGTH`, where 0.1 is one step, or `INDEX=AMOUNT`. Repeat it, or use commas, for a sequence.
+        method: A label of the run; or a spec, as `[LABEL=]SPEC`. Default: the run's only method.
+        gan: The generator. Default: the run's. Another with the same latent space will do.
+        predictors: For a supervised method: those that teach it. Default: the run's, or the generator's.
+        out: A `.png`, `.jpg`, `.pdf` or `.svg` file.
+        faces: Rows, each of another latent.
+        frames: Pictures along each edit. Default: 4 for one edit, and 1 in a sequence.
+        seed: Decides the latents.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+    options = dict(locals())
+    from .edit import EditOptions, draw_edits
+
+    draw_edits(EditOptions(edits=options.pop("edit"), **options))
+    print(f"The picture is {out}.")
+    return 0
+
+
+@app.command(sort_key=8)
+def scatter(*runs: str, x: str, y: str, out: Path = Path("scatter.pdf")) -> int:
+    """Plot one method's DCI and distances against another's, over several runs.
+
+    Args:
+        runs: Run folders, such as one for each layer of the mapping network.
+        x: The label of the method along the horizontal axis.
+        y: That along the vertical one.
+        out: A `.pdf`, `.png`, `.jpg` or `.svg` file. The points go to a CSV file beside it.
+    """
+    from ..reporting.report.scatter import write_scatter
+    from ..runs.sources import read_sources
+
+    print(f"The plot is {out}, and its points are in {write_scatter(read_sources(runs), x, y, out.expanduser())}.")
+    return 0
+
+
+@app.command(name="list", sort_key=9)
+def list_components() -> int:
+    """Show the installed generators, methods, predictors and extractors, and which weights are present."""
+    from .catalogue import show
+
+    show()
+    return 0
+
+
+@app.command(sort_key=10)
+def fetch(*names: str) -> int:
+    """Download weights ahead of time.
+
+    Args:
+        names: Names from `bench list`; a generator brings its default predictors and extractor, and a published
+            editor is that of the generators named. Default: what `stylegan2-draft` and `stylegan2-mobile` need.
+    """
+    from ..weights.lookup import fetch_all
+    from .catalogue import weight_files
+
+    print(*fetch_all(weight_files(names)), sep="\n")
+    return 0
+
+
+@app.command(sort_key=11)
+def statistics(
+    images: Path, *, out: Path, features: str = "inception", batch_size: int = 16, device: str | None = None
+) -> int:
+    """Reduce a folder of images to a file for `--reference`, so that runs need not read them again.
+
+    Args:
+        images: The folder. Its subfolders count too.
+        out: A new `.npz` file.
+        features: The extractor, which the runs must use too.
+        batch_size: Images per batch.
+        device: A torch device. Default: cuda if there is one, else cpu.
+    """
+    from .reference_statistics import make_statistics
+
+    print(f"{out} holds the statistics of {make_statistics(images, out, features, batch_size, device)} images.")
+    return 0
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        print(f"bench: {error} See `bench --help`.", file=sys.stderr)
+    except InputError as error:
+        print(f"bench: {error}", file=sys.stderr)
+    except EditorError as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"bench: {describe(error)}. Fix that and repeat the command; finished work is kept.", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("bench: Stopped. The same command goes on from here.", file=sys.stderr)
+        return 130
+    return 2

@@ -1,0 +1,29 @@
+"""`bench statistics`: embed a folder of reference images once."""
+
+from functools import partial
+from pathlib import Path
+
+from ..devices import find_device, full_precision
+from ..errors import InputError
+from ..loading import specs
+from ..protocol import reference
+from ..scoring.checked_calls import CheckedCalls
+
+
+def make_statistics(images: Path, out: Path, features: str, batch_size: int, device_name: str | None) -> int:
+    """Return the number of images that counted."""
+    images, out, device = images.expanduser(), out.expanduser(), find_device(device_name)
+    if not images.is_dir():
+        raise InputError(f"{images.absolute()} is not a folder. Give the folder of the reference images.")
+    if out.suffix.lower() != ".npz" or out.exists():
+        raise InputError(f"--out is {out}. Give a file that ends in .npz and does not exist yet.")
+    if batch_size < 1:
+        raise InputError(f"--batch-size is {batch_size}. Give a whole number from 1 up.")
+    with full_precision():
+        extractor = specs.find("features", features).build(device=device)
+        embed = partial(
+            CheckedCalls(extractor, {"features": extractor}, device).read, "features"
+        )  # Nothing is rendered.
+        made = reference.from_images(images, embed, batch_size)
+        reference.write_statistics(out, made, extractor.name, embed)
+    return made.count

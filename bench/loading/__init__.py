@@ -1,0 +1,1 @@
+"""Turn specs into checked components, and tell whether a component has changed."""

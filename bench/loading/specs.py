@@ -1,0 +1,250 @@
+"""Turn a spec into a component. A spec is a registered name, a path, or `file.py:factory`, perhaps with options."""
+
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import EntryPoint, entry_points
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+import torch
+
+from ..contracts import Editor, Features, Generator, Predictors
+from ..errors import InputError, describe, unknown
+from ..weights.lookup import WeightFile, fetch_all
+from . import user_files
+from .spec_options import accepts, call_with, split_options
+
+Kind = Literal["generator", "method", "predictors", "features"]
+Spec = str | os.PathLike[str]
+Device = str | torch.device
+T = TypeVar("T")
+
+FACTORY_SEED = 0
+REQUIRED: dict[Kind, tuple[str, ...]] = {
+    "generator": ("latent_dim", "sample", "render"),
+    "method": ("num_directions", "edit"),
+    "predictors": ("steps", "score", "embed"),
+    "features": ("embed",),
+}
+COUNTS = {"generator": ("latent_dim", "num_layers", "batch_size"), "method": ("num_directions",)}
+
+
+@dataclass(frozen=True)
+class Component(Generic[T]):
+    """A loaded object, its default label, and the plug-in file that made it, if one did."""
+
+    object: T
+    name: str
+    spec: str
+    source: Path | None = None
+
+    def entered(self) -> T:
+        """Return the object, ready to import its own neighbours."""
+        user_files.enter(self.source.parent if self.source else None)
+        return self.object
+
+
+@dataclass(frozen=True)
+class FoundSpec:
+    """A spec that has been found but not yet built, so that a typing error costs no loading time."""
+
+    kind: Kind
+    name: str
+    spec: str
+    factory: Callable[..., Any]
+    source: Path | None = None
+    point: EntryPoint | None = None
+
+    @property
+    def registered_factory(self) -> Any:
+        """The factory of a registered name, whose members tell what it will need. None for other specs."""
+        try:
+            return self.point and self.point.load()
+        except Exception as error:
+            raise InputError(f"Could not import the {self.kind} '{self.spec}': {describe(error)}.") from error
+
+    def needs(self, generator: Any = None) -> list[WeightFile]:
+        """Refuse a missing extra, and return the weight files to fetch. `generator` may be its factory."""
+        factory = self.registered_factory
+        extra, module = getattr(factory, "needs_extra", (None, None))
+        if module and module not in sys.modules and not importlib.util.find_spec(module):
+            raise InputError(
+                f"'{self.spec}' needs the package {module}. Install it with: pip install 'latent-edit-bench[{extra}]' "
+                f"(in a clone: pip install '.[{extra}]')"
+            )
+        by_generator = getattr(factory, "weight_files_for", lambda _: ())
+        return [*getattr(factory, "weight_files", ()), *by_generator(generator)]
+
+    def build(self, *arguments: Any, device: Device = "cpu", **offered: Any) -> Component[Any]:
+        """Of `offered`, a registered factory gets what its member `takes` names, unless an option overrides it."""
+        fetch_all(self.needs(*arguments))
+        offered["device"] = device
+        taken = {name: offered[name] for name in getattr(self.registered_factory, "takes", ()) if name in offered}
+        try:
+            # A factory that draws from torch's global generator then makes the same object every time.
+            with torch.random.fork_rng(devices=[]), torch.enable_grad():
+                torch.default_generator.manual_seed(FACTORY_SEED)
+                made = self.factory(*arguments, **taken)
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            takes = "the generator" if arguments else "no argument"
+            raise InputError(
+                f"Could not load the {self.kind} '{self.spec}': {describe(error)}. "
+                f"Fix that and run again; the factory is called with {takes}."
+            ) from error
+        if self.kind == "features" and callable(made) and not hasattr(made, "embed"):
+            made = _Called(made)
+        _check(self.kind, made, self.spec)
+        if isinstance(made, torch.nn.Module):
+            made.to(device).eval()
+        return Component(made, self.name, self.spec, self.source)
+
+
+class _Called(torch.nn.Module):
+    """A feature extractor given as a plain network or function."""
+
+    def __init__(self, function: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        super().__init__()
+        self.embed = function
+
+
+def _check(kind: Kind, made: Any, spec: str) -> None:
+    if missing := [member for member in REQUIRED[kind] if not hasattr(made, member)]:
+        raise InputError(
+            f"The {kind} '{spec}' is a {type(made).__name__}, which lacks {', '.join(missing)}. "
+            f"It must have {', '.join(REQUIRED[kind])}."
+        )
+    for member in COUNTS.get(kind, ()):
+        count = getattr(made, member, 1)
+        if not isinstance(count, Integral) or int(count) < 1:
+            raise InputError(f"The {kind} '{spec}' has {member} = {count!r}. It must be a whole number from 1 up.")
+    if kind == "method" and np.shape(getattr(made, "direction_names", [])) not in {(0,), (made.num_directions,)}:
+        raise InputError(f"The direction_names of '{spec}' must be a list of {made.num_directions} names, or absent.")
+    if kind == "predictors":
+        steps = dict(made.steps) if hasattr(made.steps, "keys") else {}
+        sizes = (isinstance(step, Real) and 0 < float(step) < float("inf") for step in steps.values())
+        if not steps or not all(sizes) or not all(isinstance(name, str) and name for name in steps):
+            raise InputError(
+                f"The predictors '{spec}' have steps = {made.steps!r}. "
+                "It must map each attribute's name to a positive number, such as {'age': 0.1, 'yaw': 5.0}."
+            )
+
+
+def registered(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in sorted(entry_points(group=f"bench.{group}"), key=lambda point: point.name)}
+
+
+def _split_factory(spec: str) -> tuple[Path, str | None]:
+    match = re.fullmatch(r"(.+\.py):([^:/\\]*)", spec, re.DOTALL)
+    return Path(os.path.expanduser(match[1] if match else spec)), match[2] if match else None
+
+
+def _exists(kind: Kind, spec: str) -> bool:
+    return spec in registered(kind) or (bool(spec) and os.path.exists(_split_factory(spec)[0]))
+
+
+def _split_options(spec: str) -> tuple[str, dict[str, Any]]:
+    """A file may have a name that looks like options."""
+    return (spec, {}) if os.path.exists(os.path.expanduser(spec)) else split_options(spec)
+
+
+def split_label(text: str) -> tuple[str | None, str]:
+    """Split `[LABEL=]SPEC`. Either may hold `=` itself: the longest spec that exists wins."""
+
+    def exists(spec: str) -> bool:
+        return _exists("method", _split_options(spec)[0])
+
+    if "=" not in text or exists(text):
+        return None, text
+    cuts = [match.start() for match in re.finditer("=", text)]
+    in_options = "=" not in split_options(text)[0]
+    cut = next((cut for cut in cuts if exists(text[cut + 1 :])), None if in_options else cuts[0])
+    return (None, text) if cut is None else (text[:cut], text[cut + 1 :])
+
+
+def _call_factory(path: Path, name: str, options: Mapping[str, Any], *arguments: Any) -> Any:
+    module = user_files.execute(path)
+    if not callable(getattr(module, name, None)):
+        own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
+        raise unknown(f"factory in {path}:", name, own)
+    return call_with(getattr(module, name), arguments, options, name)
+
+
+def _read_path(kind: Kind, path: Path, options: Mapping[str, Any], *arguments: Any) -> Any:
+    readers = [point.load() for point in registered(f"{kind}.readers").values()]
+    for reader in readers:
+        # Options that only another reader knows must not hide this format, nor be dropped by it.
+        fitting = {name: value for name, value in options.items() if accepts(reader, name)}
+        if (made := call_with(reader, (path, *arguments), fitting, path.name)) is not None:
+            return made if fitting == options else call_with(reader, (path, *arguments), options, path.name)
+    formats = {
+        "method": ", a trained editor's folder, direction files (.npy, .npz, .pt, .pth, .pkl, .safetensors)",
+        "generator": ", a checkpoint (.pt, .pth, .pkl, .ckpt, .safetensors)",
+    }
+    raise InputError(
+        f"{path} is in no format from which a {kind} can be read. "
+        f"Give a name ({', '.join(registered(kind))}){formats.get(kind, '')}, or file.py:factory."
+    )
+
+
+def find(kind: Kind, spec: Any) -> FoundSpec:
+    """Look a spec up without loading it. Anything but a string or a path is taken as the object itself."""
+    if not isinstance(spec, str | os.PathLike):
+        return FoundSpec(kind, type(spec).__name__, type(spec).__name__, lambda *_: spec)
+    names, text = registered(kind), os.fspath(spec)
+    base, options = _split_options(text)
+    suffix = text.removeprefix(base)  # Part of the name, since captions must tell such variants apart.
+    if isinstance(spec, str) and base in names:
+        point = names[base]
+
+        def make(*given: Any, **taken: Any) -> Any:
+            return call_with(point.load(), given, taken | options, base)
+
+        return FoundSpec(kind, text, text, make, point=point)
+    path, factory = _split_factory(base)
+    if not _exists(kind, base):
+        if len(path.parts) > 1 or path.suffix:
+            raise InputError(f"The {kind} '{text}' was not found: {path.absolute()} does not exist. Check the path.")
+        raise unknown(kind, base, names, "Or give a path, or file.py:factory. Options are written NAME:option=value.")
+    if factory:
+        return FoundSpec(kind, factory + suffix, text, partial(_call_factory, path, factory, options), path.resolve())
+    if path.suffix == ".py":
+        raise InputError(f"'{text}' names no factory. Add the function that makes the {kind}: {path}:factory.")
+    name = Path(os.path.abspath(path)).name if path.is_dir() else path.stem
+    return FoundSpec(kind, name + suffix * (kind != "method"), text, partial(_read_path, kind, path, options))
+
+
+def find_embedder(spec: Any) -> FoundSpec:
+    """Find an identity network: an extractor, or a set of predictors of which only `embed` is used."""
+    name = split_options(spec)[0] if isinstance(spec, str) else None
+    return find(
+        "predictors" if name in registered("predictors").keys() - registered("features").keys() else "features", spec
+    )
+
+
+def load_generator(spec: Spec, device: Device = "cpu") -> Generator:
+    """Load a generator by name, from a checkpoint, or from `file.py:factory`."""
+    return find("generator", spec).build(device=device).object
+
+
+def load_editor(spec: Spec, generator: Generator, device: Device = "cpu") -> Editor:
+    """Load an editor of `generator` by name, from a trained folder or direction files, or from `file.py:factory`."""
+    return find("method", spec).build(generator, device=device).object
+
+
+def load_predictors(spec: Spec, device: Device = "cpu") -> Predictors:
+    """Load a set of predictors by name or from `file.py:factory`."""
+    return find("predictors", spec).build(device=device).object
+
+
+def load_features(spec: Spec, device: Device = "cpu") -> Features:
+    """Load a feature extractor for the Fréchet distance and KID, by name or from `file.py:factory`."""
+    return find("features", spec).build(device=device).object

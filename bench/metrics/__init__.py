@@ -1,0 +1,1 @@
+"""The figures and their intervals, as pure functions of arrays."""

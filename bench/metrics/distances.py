@@ -1,0 +1,118 @@
+"""Distances between two sets of features: the Fréchet distance and KID.
+
+Resampling a set repeats some of its members, which inflates both distances, so a plain bootstrap
+interval can miss its own estimate. Each function instead takes the derivative of the distance with
+respect to the weight of each latent, and bootstraps that: the spread without the inflation, for the
+price of one evaluation.
+"""
+
+from math import ceil
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .intervals import NO_FIGURE, Array, Estimate, bootstrap
+
+KID_BLOCK = 1000
+
+
+class Gaussian(NamedTuple):
+    """A mean, and a root R of the covariance R' R."""
+
+    mean: Array
+    root: Array
+
+    @classmethod
+    def of(cls, mean: Array, covariance: Array) -> Self:
+        values, vectors = np.linalg.eigh((covariance + covariance.T) / 2)
+        real = values > values[-1] * len(values) * np.finfo(float).eps
+        return cls(mean, np.sqrt(values[real])[:, None] * vectors[:, real].T)
+
+
+def _usable(features: NDArray[np.floating]) -> Array:
+    return features[np.isfinite(features).all(axis=1)].astype(np.float64)
+
+
+def _estimate(value: float, influences: tuple[Array, Array], seed: int) -> Estimate:
+    """Put an interval around `value`, given each latent's influence on it in the two sets."""
+    first, second = influences
+    columns = np.full((max(len(first), len(second)), 2), np.nan)
+    columns[: len(first), 0], columns[: len(second), 1] = first - first.mean(), second - second.mean()
+    spread = bootstrap(columns, lambda means: means.sum(axis=-1), seed)
+    return Estimate(value, value + spread.low - spread.value, value + spread.high - spread.value, len(first))
+
+
+def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.floating] | Gaussian, seed: int) -> Estimate:
+    """Measure the distance between Gaussians fitted to two sets.
+
+        |mean_a - mean_b|^2 + trace(A + B - 2 sqrt(A B)),  A and B the sample covariances
+
+    With A = R_a' R_a, the trace of the root is the sum of the singular values of R_a R_b'. That
+    stays exact when there are fewer samples than features, where a matrix root does not.
+
+    Args:
+        features: Shape (N, F). Rows with a NaN are dropped; `n` counts the rest.
+        reference: Shape (M, F), or a Gaussian, which is then taken as exact.
+        seed: Decides the resamples of the interval.
+
+    >>> round(frechet_distance(np.array([[0.0], [2.0]]), np.array([[3.0], [5.0]]), seed=0).value, 9)
+    9.0
+    """
+    a, b = _usable(features), None if isinstance(reference, Gaussian) else _usable(reference)
+    if len(a) < 2 or (b is not None and len(b) < 2):
+        return NO_FIGURE
+
+    def factors(rows: Array) -> tuple[Array, Gaussian]:
+        q, r = np.linalg.qr((rows - rows.mean(axis=0)) / np.sqrt(len(rows) - 1))
+        return q, Gaussian(rows.mean(axis=0), r)
+
+    q_a, (mean_a, r_a) = factors(a)
+    q_b, (mean_b, r_b) = (None, reference) if b is None else factors(b)
+    shift = mean_a - mean_b
+    left, singular, right = np.linalg.svd(r_a @ r_b.T, full_matrices=False)
+    value = shift @ shift + np.square(r_a).sum() + np.square(r_b).sum() - 2 * singular.sum()
+
+    def influence(centred: Array, towards: Array, vectors: Array) -> Array:
+        shared = (len(centred) - 1) * np.square(vectors) @ singular
+        return 2 * centred @ towards + np.square(centred).sum(axis=1) - shared
+
+    of_reference = np.zeros(len(a)) if b is None else influence(b - mean_b, -shift, q_b @ right.T)
+    influences = influence(a - mean_a, shift, q_a @ left), of_reference
+    estimate = _estimate(max(float(value), 0.0), influences, seed)
+    return estimate._replace(low=max(estimate.low, 0.0))
+
+
+def kernel_distance(features: NDArray[np.floating], reference: NDArray[np.floating], seed: int) -> Estimate:
+    """Measure KID: the unbiased squared maximum mean discrepancy under k(x, y) = (x.y / F + 1)^3.
+
+        mean k(a, a') + mean k(b, b') - 2 mean k(a, b),  over pairs of different members
+
+    Beyond 1,000 members it is the mean over disjoint blocks, so time grows linearly. It can be negative.
+
+    Args:
+        features: Shape (N, F). Rows with a NaN are dropped; `n` counts the rest.
+        reference: Shape (M, F).
+        seed: Decides the resamples of the interval.
+
+    >>> kernel_distance(np.array([[1.0], [1.0]]), np.array([[0.0], [0.0]]), seed=0).value
+    7.0
+    """
+    a, b = _usable(features), _usable(reference)
+    if min(len(a), len(b)) < 2:
+        return NO_FIGURE
+
+    def kernel(x: Array, y: Array) -> Array:
+        return (x @ y.T / x.shape[1] + 1) ** 3
+
+    def witness(own: Array, other: Array) -> Array:
+        within = kernel(own, own)
+        return (within.sum(axis=1) - within.diagonal()) / (len(own) - 1) - kernel(own, other).mean(axis=1)
+
+    count = min(ceil(max(len(a), len(b)) / KID_BLOCK), min(len(a), len(b)) // 2)
+    if count > 1:  # Blocks of a sorted set would each hold one kind of image.
+        a, b = (np.random.default_rng(seed).permutation(rows) for rows in (a, b))
+    blocks = list(zip(np.array_split(a, count), np.array_split(b, count), strict=True))
+    first = np.concatenate([witness(x, y) for x, y in blocks])
+    second = np.concatenate([witness(y, x) for x, y in blocks])
+    return _estimate(float(first.mean() + second.mean()), (2 * first, 2 * second), seed)

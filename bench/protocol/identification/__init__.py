@@ -1,0 +1,1 @@
+"""Find the index that controls each attribute."""

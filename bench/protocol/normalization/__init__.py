@@ -1,0 +1,1 @@
+"""Find the amount at which each edit has the same strength."""

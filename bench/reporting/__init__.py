@@ -1,0 +1,1 @@
+"""Tables, figures and checks, made from run folders and from nothing else."""

@@ -1,0 +1,73 @@
+"""What a command can take figures from: a run folder, or `published`, the tables of the DeCurvEd paper."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from importlib.resources import files
+from math import floor
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError
+from .read import COLUMNS, Results, conform, read_results
+
+PUBLISHED = "published"
+STAGES = {"commutativity": "commutativity", "side_effect": "side-effects", "identity": "identity"}
+ATTRIBUTES = {"stylegan2": "age gender race bangs pitch yaw", "proggan": "smile bangs pitch yaw"}
+PRINTED = "printed_average"
+
+
+def _true_mean(figures: pd.Series) -> float:
+    """To the paper's one decimal, with halves rounded up as by hand."""
+    return floor(sum(Fraction(str(figure)) for figure in figures) / len(figures) * 10 + Fraction(1, 2)) / 10
+
+
+def _as_run(gan: str, rows: pd.DataFrame) -> Results:
+    of = {metric: rows[(rows["metric"] == metric) & (rows["edited"] != PRINTED)].assign(n=0) for metric in STAGES}
+    averages = of["identity"].groupby("method", sort=False)["error"].agg(_true_mean).reset_index()
+    tables = {
+        "commutativity": of["commutativity"].rename(columns={"edited": "group"}),
+        "side_effects": of["side_effect"].rename(columns={"edited": "target"}),
+        "identity": of["identity"].rename(columns={"edited": "target"}),
+        "averages": averages.assign(stage="identity", n=0),
+    }
+    stages = [stage for metric, stage in STAGES.items() if len(of[metric])]
+    printed = ", ".join(map(str, rows[rows["edited"] == PRINTED]["error"]))
+    names = {"generator": gan, "predictors": "official", "identity": "official"}
+    record: dict[str, Any] = {
+        "settings": {
+            "protocol": PUBLISHED,
+            "attributes": ATTRIBUTES[gan].split(),
+            "groups": [group.split("+") for group in of["commutativity"]["edited"].unique()],
+            "seed": None,
+        },
+        "components": {role: {"name": name, "spec": name, "hash": name, "probe": []} for role, name in names.items()},
+        "methods": {label: {"status": "ok", "error": None, "stages": stages} for label in rows["method"].unique()},
+        "notes": {
+            "identity": f"The paper prints the averages {printed}, which are the sums of six entries divided by five. "
+            "These are the true means."
+        },
+    }
+    return Results(record, {table: conform(table, tables.get(table)) for table in COLUMNS})
+
+
+def published() -> dict[str, Results]:
+    """The paper's Tables 3, 4, 5, A1 and A2, as one run for each of its two generators."""
+    with (files("bench.published") / "decurved-tables.csv").open("rb") as file:
+        rows = pd.read_csv(file).rename(columns={"percent": "error"})
+    return {str(gan): _as_run(str(gan), part) for gan, part in rows.groupby("gan", sort=False)}
+
+
+def read_sources(sources: Sequence[str], samples: bool = False) -> dict[str, Results]:
+    """Return the runs by a name to show. A folder that is called `published` is written `./published`."""
+    if not sources:
+        raise InputError(f"No source was given. Name run folders, or {PUBLISHED} for the paper's tables.")
+    folders = {source if source == PUBLISHED else Path(source).expanduser().resolve(): source for source in sources}
+    names, runs = [Path(path).name for path in folders], dict[str, Results]()
+    for path, given in folders.items():
+        if isinstance(path, str):
+            runs |= {f"the paper's {gan}": run for gan, run in published().items()}
+        else:
+            runs[path.name if names.count(path.name) == 1 else given] = read_results(Path(given).expanduser(), samples)
+    return runs

@@ -1,0 +1,1 @@
+"""Find, download and safely read the files that hold weights."""

@@ -1,0 +1,1 @@
+"""The editors themselves: how each one moves a latent."""

@@ -1,0 +1,1 @@
+"""Read editors from files: direction files, trained folders and the authors' experiments."""

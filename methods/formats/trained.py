@@ -1,0 +1,133 @@
+"""A trained editor's folder: `editor.safetensors`, and `editor.json`, which is written last and describes it."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from bench.contracts import Editor, Generator
+from bench.devices import full_precision
+from bench.errors import InputError, NotTrainedError, describe
+from bench.files import sha256, whole_file, write_text
+from bench.loading.fingerprints import content_hash, identity_record
+from bench.loading.specs import Component
+from bench.protocol.pools import check_sampling
+from bench.scoring import self_checks
+from bench.scoring.checked_calls import CheckedCalls, blamed_on
+
+from ..editors.base import Trainable
+from ..editors.curvilinear import Curvilinear
+from ..editors.directions import Directions
+from ..editors.linear import Linear
+from ..editors.subspace import InSubspace
+from ..editors.warped import Warped
+from ..fitted.traversal import Traversal
+from . import latent_space
+
+FORMAT_VERSION = 1
+RECORD, WEIGHTS, CHECKPOINT, LOG = "editor.json", "editor.safetensors", "checkpoint.pt", "log.csv"
+EDITORS: dict[str, type[Trainable]] = {"curvilinear": Curvilinear, "warped": Warped, "linear": Linear}
+
+
+def assemble(kind: str, layout: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Trainable:
+    editor = EDITORS[kind](**layout)
+    if "axes" in tensors:
+        editor = InSubspace(editor, tensors["mean"], tensors["axes"])
+    editor.load_state_dict(tensors)
+    return editor.requires_grad_(False).eval()
+
+
+def describe_generator(gan: Component[Any], device: torch.device) -> tuple[dict[str, Any], Tensor]:
+    """Check the generator. Return what `editor.json` says of it, and two of its images."""
+    generator, digest = gan.entered(), content_hash(gan)
+    with blamed_on(f"The generator '{gan.spec}'"), full_precision():
+        check_sampling(generator, 0, 1)
+        images = self_checks.render(CheckedCalls(gan, {}, device), generator.sample(2, 0), 2)
+    space = {"latent_dim": int(generator.latent_dim), "latent_space": getattr(generator, "latent_space", None)}
+    return identity_record(gan, images, digest) | space, images
+
+
+def write(folder: Path, editor: Any, record: Mapping[str, Any], landmarks: Mapping[str, Tensor]) -> None:
+    """`record` holds `method` and `generator`, and whatever else tells how the editor was made."""
+    parts = {"editor": editor.state_dict(), "landmarks": landmarks}
+    tensors = {
+        f"{part}.{key}": value.cpu().contiguous() for part, values in parts.items() for key, value in values.items()
+    }
+    with whole_file(folder / WEIGHTS) as scratch:
+        scratch.write_bytes(save(tensors))
+    whole = {"format_version": FORMAT_VERSION, **record, "layout": editor.layout(), "sha256": sha256(folder / WEIGHTS)}
+    write_text(folder / RECORD, json.dumps(whole, indent=2) + "\n")
+
+
+def check_version(record: Mapping[str, Any], path: Path) -> None:
+    if record["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {record['format_version']}, and this release reads version {FORMAT_VERSION}. "
+            "Upgrade latent-edit-bench."
+        )
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    """Return `editor.json`, having checked that the weights are those that it describes."""
+    remedy = "Copy the folder again, or repeat the `bench train` command that made it."
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+        check_version(record, folder / RECORD)
+        if sha256(folder / WEIGHTS) != record["sha256"]:
+            raise InputError(f"{folder / WEIGHTS} is not the file that {RECORD} describes: its hash differs. {remedy}")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder} holds no whole editor ({describe(error)}). {remedy}") from error
+    return record
+
+
+def load(folder: Path, generator: Generator, name: str | None = None) -> Editor:
+    record, tensors = read_record(folder), load_file(folder / WEIGHTS)
+
+    def part(prefix: str) -> dict[str, Tensor]:
+        return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
+
+    if reason := latent_space.difference(generator, record["generator"], part("landmarks.")):
+        raise NotTrainedError(
+            f"The editor '{name or folder}' was trained on '{record['generator']['spec']}', and this generator has "
+            f"another latent space: {reason}",
+            record["method"],
+        )
+    if record["method"] not in EDITORS:
+        fitted: Any = partial(Traversal, generator) if "editor.frame" in tensors else Directions
+        return fitted(**part("editor."), **record["layout"])
+    editor = assemble(record["method"], record["layout"], part("editor."))
+    editor.search_truncation = record["recipe"]["truncation"]
+    return editor
+
+
+def _refuse_if_overtaken(folder: Path) -> None:
+    steps, logged = read_record(folder)["recipe"]["steps"], len((folder / LOG).read_bytes().split()) - 1
+    if logged > steps:
+        raise InputError(
+            f"The training in {folder} has gone on to step {logged} and not finished, and its editor is still that of "
+            f"step {steps}. Repeat its `bench train` command, or give {folder / RECORD} for the earlier editor."
+        )
+
+
+def read(path: Path, generator: Generator) -> Editor | None:
+    """Read the output of `bench train`, given as its folder or as one of the editor's two files."""
+    folder = path.parent if path.name in {RECORD, WEIGHTS} else path
+    if (folder / RECORD).exists():
+        if path == folder and (folder / CHECKPOINT).exists() and (folder / LOG).exists():
+            _refuse_if_overtaken(folder)
+        return load(folder, generator)
+    if (folder / CHECKPOINT).exists() and (folder / LOG).exists():
+        raise InputError(
+            f"The training in {folder} has not finished, so it holds no editor yet. Repeat its `bench train` command; "
+            "to stop where it is, give --steps the last step in log.csv."
+        )
+    if (folder / WEIGHTS).exists():
+        raise InputError(f"{folder} has {WEIGHTS} but no {RECORD}. Copy both files from the trained folder.")
+    return None

@@ -1,0 +1,132 @@
+"""Runs in processes of their own: killed, on a full disk, and under torchrun."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import worlds
+
+from bench.commands.cli import main
+from bench.runs.read import read_results
+
+PLUGIN = """
+import os, signal, worlds
+
+class Mortal(worlds.Pixels):
+    rendered = 0
+    def render(self, latents):
+        Mortal.rendered += len(latents)
+        if Mortal.rendered > int(os.environ.get("DIE_AFTER", 10**9)):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if os.environ.get("RANK") == "1" and os.environ.get("SECOND") == "raises" and Mortal.rendered > 100:
+            raise RuntimeError("a broken cable")
+        return super().render(latents + (os.environ.get("RANK") == "1" and os.environ.get("SECOND") == "differs"))
+"""
+BENCH = [sys.executable, "-m", "bench"]
+TWO_WORKERS = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr",
+    "127.0.0.1",
+    "--nproc-per-node",
+    "2",
+]
+
+
+@pytest.fixture
+def arguments(tmp_path):
+    shutil.copy(worlds.__file__, tmp_path)
+    (tmp_path / "mortal.py").write_text(PLUGIN)
+    specs = {"gan": "mortal.py:Mortal", "predictors": "worlds.py:Linear", "method": "worlds.py:Shear"}
+    return [
+        "run",
+        *(f"--{name}={tmp_path / spec}" for name, spec in specs.items()),
+        "--samples=30",
+        "--fid-samples=40",
+        "--device=cpu",
+    ]
+
+
+@pytest.fixture
+def unbroken(arguments, tmp_path):
+    assert main([*arguments, f"--out={tmp_path / 'unbroken'}"]) == 0
+    return read_results(tmp_path / "unbroken")
+
+
+def start(command, out, limit=None, **variables):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    options = {
+        "env": os.environ | variables,
+        "capture_output": True,
+        "text": True,
+        "cwd": Path(out).parent,
+        "timeout": 300,
+    }
+    return subprocess.run([*command, f"--out={out}"], preexec_fn=limit and fill_disk, check=False, **options)
+
+
+def assert_same(out, expected):
+    for table, rows in read_results(out).frames.items():
+        pd.testing.assert_frame_equal(rows, expected.frames[table], check_exact=True)
+
+
+def test_after_a_kill_the_same_command_redoes_at_most_one_batch(arguments, unbroken, out, record):
+    total = unbroken.record["images_rendered"]
+    assert start(BENCH + arguments, out, DIE_AFTER=str(total // 2)).returncode == -9
+    assert main([*arguments, f"--out={out}"]) == 0
+    assert_same(out, unbroken)
+    assert total // 2 <= record()["images_rendered"] <= total - total // 2 + 16 + 3
+
+
+def test_after_a_full_disk_the_same_command_finishes(arguments, unbroken, out):
+    done = start(BENCH + arguments, out, limit=200_000)
+    assert done.returncode == 2
+    assert "make room" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert main([*arguments, f"--out={out}"]) == 0
+    assert_same(out, unbroken)
+
+
+def test_a_write_that_fails_at_any_point_loses_nothing(arguments, unbroken, out, monkeypatch):
+    replace, left = Path.replace, [0]
+
+    def failing(path, target):
+        left[0] -= 1
+        if left[0] < 0:
+            raise OSError(28, "No space left on device")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", failing)
+    for allowed in (0, 1, 5, 12, 13, 14, 3):
+        left[0] = allowed
+        assert main([*arguments, f"--out={out}"]) == 2
+    left[0] = 99
+    assert main([*arguments, f"--out={out}"]) == 0
+    assert_same(out, unbroken)
+
+
+def test_two_workers_share_the_images_and_give_the_same_figures(arguments, unbroken, out):
+    done = start([*TWO_WORKERS, "-m", "bench", *arguments], out)
+    assert done.returncode == 0, done.stderr
+    assert_same(out, unbroken)
+    shares = json.loads((out / "run.json").read_bytes())["images_by_worker"]
+    assert sum(shares) == unbroken.record["images_rendered"] + 3
+    assert max(shares) < 0.55 * sum(shares)
+    assert done.stdout.count("Side effect errors") == 1
+
+
+@pytest.mark.parametrize(("fault", "said"), [("differs", "Worker 1 has other weights"), ("raises", "a broken cable")])
+def test_a_faulty_worker_stops_the_run_with_one_message(arguments, out, fault, said):
+    done = start([*TWO_WORKERS, "-m", "bench", *arguments], out, SECOND=fault)
+    assert done.returncode != 0
+    assert done.stderr.count(said) == 1

@@ -1,0 +1,196 @@
+"""No image twice, in batches that fit, at a precision that makes no error of its own."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import worlds
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import bench
+from bench import kernels
+from bench.loading import specs
+from bench.scoring import batching
+from bench.scoring.batching import Batches
+from bench.scoring.checked_calls import CheckedCalls
+
+
+class Logged(worlds.Pixels):
+    def __init__(self, most=np.inf, error=torch.OutOfMemoryError):
+        self.rendered, self.most, self.error = Counter(), most, error
+
+    def render(self, latents):
+        if len(latents) > self.most:
+            raise self.error
+        self.rendered.update(tuple(row) for row in latents.round(decimals=9).tolist())
+        return super().render(latents)
+
+
+class Single(worlds.Pixels):
+    def sample(self, count, seed):
+        return super().sample(count, seed).float()
+
+    def render(self, latents):
+        return super().render(latents @ torch.eye(worlds.DIM))  # A product, which autocast rounds.
+
+
+def networks_of(generator, predictors, **readers):
+    made = {"scores": specs.Component(predictors, "", "")}
+    made |= {name: specs.Component(reader, "", "") if reader else made["scores"] for name, reader in readers.items()}
+    return CheckedCalls(specs.Component(generator, "", ""), made, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("protocol", ["standard", "official"])
+def test_one_render_serves_every_test_and_both_orders_of_commuting_edits(run, protocol):
+    methods = {"axes": worlds.Axes(), "shear": worlds.Shear()}
+    tests = "commutativity,side-effects,identity,fid"
+    run(gan=(generator := Logged()), method=methods, features=worlds.pixels(), protocol=protocol, tests=tests)
+    assert generator.rendered.total() - len(generator.rendered) == 3  # The probe of the generator.
+
+
+def test_the_distances_need_no_images_of_their_own_for_the_test_latents(run):
+    counts = []
+    for tests in ("identity", "identity,fid"):
+        run(gan=(generator := Logged()), features=worlds.pixels(), tests=tests, samples=30, fid_samples=30)
+        counts.append(generator.rendered.total())
+    assert counts[1] - counts[0] == 30  # The reference.
+
+
+def test_a_real_difference_between_two_orders_survives_however_small(run):
+    class Slight(worlds.Axes):
+        def edit(self, latents, index, amount):
+            return super().edit(latents, index, amount * (1 + 1e-4 * latents[:, 0] * (index == 2)))
+
+    rows = run(gan=Single(), method=Slight(), groups="age+yaw", tests="commutativity")["commutativity"]
+    assert rows["error"].tolist() == pytest.approx([0, 100 * 0.1 * 2e-4], rel=0.02, abs=1e-9)
+
+
+def test_reduced_precision_makes_no_commutativity_error(run):
+    class Drifting(worlds.Axes):
+        def edit(self, latents, index, amount):
+            return super().edit(latents, index, amount) * (1 + 1e-5)
+
+    exact, reduced = (run(gan=Single(), method=Drifting(), precision=name) for name in ("float32", "bfloat16"))
+    assert 0 < reduced["commutativity"]["error"].max() < 1e-3
+    assert not reduced["side_effects"]["error"].equals(exact["side_effects"]["error"])
+    assert reduced["side_effects"]["error"].to_numpy() == pytest.approx(exact["side_effects"]["error"], abs=1)
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError, RuntimeError("DefaultCPUAllocator: can't allocate memory")])
+def test_a_batch_that_does_not_fit_is_halved(run, out, record, error):
+    class Small(worlds.Axes):
+        def edit(self, latents, index, amount):
+            if len(latents) > 20:
+                raise error
+            return super().edit(latents, index, amount)
+
+    frames = run(gan=Logged(5, error), method={"axes": Small()}, out=out)
+    for table, rows in run().items():
+        pd.testing.assert_frame_equal(frames[table], rows)
+    assert 1 < record()["batch_size"] <= 5
+    with pytest.raises(bench.InputError, match="The generator"):
+        run(gan=Logged(0, error))
+
+
+def test_a_gpus_batch_is_the_largest_power_of_two_that_fits(monkeypatch):
+    facts = {"reset_peak_memory_stats": None, "memory_allocated": 100, "memory_reserved": 300}
+    for name, value in (facts | {"max_memory_allocated": 100 + 16 * 10, "mem_get_info": (1800, 9999)}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda device, value=value: value)
+    networks = networks_of(worlds.Pixels(), worlds.Linear())
+    networks.device = torch.device("cuda")
+    sized, given = Batches(networks), Batches(networks, 8)
+    for each in (sized, given):
+        each.measure(worlds.Pixels().sample(16, 0), ["scores"])
+    assert (sized.batch.size, given.batch.size) == (64, 8)  # 60% of 2,000 bytes hold 120 images.
+    assert sized.round_size == 64 * batching.BATCHES_PER_WAIT
+
+
+def test_the_built_in_networks_never_wait_for_the_device_within_a_round(monkeypatch):
+    """The meta device has no values, so reading one back raises. Copying one over would stall a GPU too."""
+
+    class NoCopies(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            assert function is not torch.ops.aten._to_copy.default or args[0].is_meta
+            return function(*args, **kwargs or {})
+
+    generator, predictors = bench.load_generator("stylegan2-draft"), bench.load_predictors("compact")
+    latents = generator.sample(6, 0).to("meta")
+    networks = networks_of(
+        generator.to("meta"), predictors.to("meta"), identity=None, features=bench.load_features("dinov2-small", "meta")
+    )
+    networks.device = torch.device("meta")
+    monkeypatch.setattr(batching, "to_host", lambda output, rows: rows.shape)
+    with torch.no_grad(), NoCopies():
+        assert Batches(networks, 2).measure(latents, list(networks.readers)) == {
+            "scores": (6, 7),
+            "identity": (6, 256),
+            "features": (6, 384),
+        }
+
+
+def test_a_shared_backbone_runs_once_unless_a_subclass_has_left_it_behind():
+    class Joint(worlds.Linear):
+        calls, score, embed = [], worlds.Linear.score, worlds.Linear.embed
+
+        def score_and_embed(self, images):
+            self.calls.append(len(images))
+            return self.score(images), self.embed(images)
+
+    class Changed(Joint):
+        def embed(self, images):
+            return images.flatten(1)
+
+    images = worlds.Pixels().render(worlds.Pixels().sample(3, 0))
+    widths = [
+        networks_of(None, kind(), identity=None).read_on_device(["scores", "identity"], images)["identity"].shape[1]
+        for kind in (Joint, Changed)
+    ]
+    assert (widths, Joint.calls) == ([2, worlds.DIM], [3])
+
+
+def test_compiled_networks_give_the_same_figures(run, monkeypatch):
+    compiled, compile_ = [], torch.compile
+    monkeypatch.setattr(
+        torch, "compile", lambda member: compiled.append(member.__name__) or compile_(member, backend="eager")
+    )
+    pd.testing.assert_frame_equal(*(run(compile=flag, tests="identity")["identity"] for flag in (True, False)))
+    assert sorted(compiled) == ["embed", "render", "score"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((6, 4, 3, 3), {"stride": 2, "slope": 0.2}),
+        ((4, 1, 3, 3), {}),
+        ((4, 4, 1, 1), {"residual": torch.ones(2, 4, 8, 8)}),
+    ],
+)
+def test_a_fused_convolution_is_torchs_own(shape, options):
+    random = torch.Generator().manual_seed(0)
+    x, weight, bias = (torch.randn(size, generator=random) for size in [(2, 4, 8, 8), shape, shape[:1]])
+    expected = kernels.convolve(x, weight, bias, **options)
+    with torch.no_grad():
+        torch.testing.assert_close(kernels.convolve(x, weight, bias, **options), expected)
+
+
+@torch.no_grad()
+def test_mobile_is_read_at_the_size_that_the_predictors_average_to(mobile):
+    networks = networks_of(mobile, predictors := bench.load_predictors("compact"), identity=None)
+    latents = mobile.sample(1, 0)
+    assert networks.render(latents, networks.side_for(["scores", "identity"])).shape == (1, 3, 128, 128)
+    found, image = Batches(networks).measure(latents, ["scores", "identity"]), mobile.render(latents)
+    np.testing.assert_allclose(
+        found["scores"][0], [score.item() for _, score in sorted(predictors.score(image).items())], atol=1e-3
+    )
+    np.testing.assert_allclose(found["identity"], predictors.embed(image), atol=1e-3)
+
+
+def test_the_distance_of_a_shift_grows_with_the_square_of_its_strength(run, out):
+    rows = run(features=worlds.pixels(), tests="fid", attributes="age", strengths="0.4, -0.2,0.2", out=out)["fid"]
+    assert rows["strength"].tolist() == [-0.2, 0.1, 0.2, 0.4]
+    square, _, constant = np.polyfit(rows["strength"], rows["fid"], 2)
+    assert (square, constant) == pytest.approx(((2 / 0.1) ** 2, rows["floor"][0]), rel=1e-3)
+    assert (out / "figures" / "fid.pdf").read_bytes().startswith(b"%PDF")
+    assert f"& {rows['fid'][1]:.2f} " in (out / "tables" / "fid.tex").read_text(encoding="utf-8")
