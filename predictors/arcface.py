@@ -39,6 +39,7 @@ class ArcFace(nn.Module):
     """The paper's identity network, for aligned faces."""
 
     weight_files = (ARCFACE,)
+    pixel_range = (-1.0, 1.0)
 
     def __init__(self) -> None:
         super().__init__()

@@ -79,6 +79,7 @@ class Compact(nn.Module):
     default_attributes = ("age", "gender", "skin_tone", "bangs", "pitch", "yaw")
     weight_files = (RESNET,)
     averages_to = SIDE
+    pixel_range = (-1.0, 1.0)
 
     def __init__(self) -> None:
         super().__init__()

@@ -24,6 +24,7 @@ class FaceNet(nn.Module):
     """FaceNet trained on VGGFace2: NaN where there is no face."""
 
     weight_files = (WEIGHTS,)
+    pixel_range = (-1.0, 1.0)
     needs_extra = EXTRA
 
     def __init__(self) -> None:

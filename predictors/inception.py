@@ -24,6 +24,7 @@ class Inception(nn.Module):
     """The 2,048 pooled features of the 2015 Inception, for FID proper."""
 
     weight_files = (WEIGHTS,)
+    pixel_range = (-1.0, 1.0)
     resize_description = "rounded to 8 bits, then TensorFlow 1's bilinear resize to 299 px"
     distance_name = "FID"
 

@@ -36,6 +36,7 @@ class InsightFace:
 
     default_attributes = ("age", "gender", "pitch", "yaw")
     weight_files = MODELS
+    pixel_range = (-1.0, 1.0)
     needs_extra = ("insightface", "insightface")
 
     def __init__(self) -> None:

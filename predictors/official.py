@@ -2,13 +2,14 @@
 
 import io
 import math
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
+
+from bench import Generator, GeneratorTraits
 
 from .arcface import face_region
 from .backbones import as_rgb, normalise
@@ -81,6 +82,8 @@ def celeba_input(photos: Tensor, signed: bool, low: float = 0.0, high: float = 2
 class Official(PaperSet):
     """S3FD, FairFace, Hopenet, the CelebA classifier and ArcFace, exactly as the paper's code uses them."""
 
+    pixel_range = (-1.0, 1.0)
+
     def __init__(self) -> None:
         super().__init__("official")
         self.signed = True
@@ -88,9 +91,9 @@ class Official(PaperSet):
             name: (-math.degrees(limit), math.degrees(limit)) for name, limit in RADIANS.items()
         }
 
-    def adapt_to(self, generator: Any) -> None:
+    def adapt_to(self, generator: Generator) -> None:
         """The authors scale the CelebA classifier's input in one way for StyleGAN2, and in another for the rest."""
-        self.signed = getattr(generator, "gan_type", "StyleGAN2") == "StyleGAN2"
+        self.signed = GeneratorTraits.of(generator).gan_type in (None, "StyleGAN2")
 
     def score_photos(self, photos: Tensor) -> dict[str, Tensor]:
         frames = scaled(photos, FRAME)

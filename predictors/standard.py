@@ -48,6 +48,8 @@ def mean_class(logits: Tensor) -> Tensor:
 class Standard(PaperSet):
     """The paper's face predictors with smooth scores, and NaN where there is no face."""
 
+    pixel_range = (-1.0, 1.0)
+
     def __init__(self, identity: Any = None) -> None:
         super().__init__("standard", identity)
         self.bgr_mean = torch.nn.Buffer(torch.tensor(BGR_MEAN)[:, None, None])
