@@ -66,6 +66,7 @@ class Block(nn.Module):
 class BigGAN(FromNoise):
     gan_type = "BigGAN"
     paper_recipe = "paper-biggan"
+    pixel_range = (-1.0, 1.0)
 
     def __init__(
         self, state: State, model: str | None = None, *, class_: int = PAPER_CLASS, truncation: float | None = None

@@ -61,6 +61,8 @@ def _on_flat_colour(layer: SeparableLayer, x: Tensor, w: Tensor) -> Tensor:
 class Draft(FaceGenerator):
     """The faces of stylegan2-mobile at 128 px, fast enough for a laptop."""
 
+    pixel_range = (-1.0, 1.0)
+
     def __init__(self, head: Head | None = None, *, space: str | int = "w", truncation: float | None = None) -> None:
         super().__init__(space, truncation)
         if head is None:

@@ -39,6 +39,7 @@ def output_channels(state: State) -> int:
 
 class SNGAN(FromNoise):
     batch_size = 64
+    pixel_range = (-1.0, 1.0)
 
     def __init__(self, state: State, model: str | None = None, *, truncation: float | None = None) -> None:
         super().__init__(truncation)

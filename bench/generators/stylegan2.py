@@ -14,6 +14,8 @@ from .stylegan2_network import Synthesis, mapping_layers
 class StyleGAN2(Styled):
     """The depth, widths and resolution are those of the checkpoint's tensors."""
 
+    pixel_range = (-1.0, 1.0)
+
     def __init__(
         self,
         checkpoint: Checkpoint,
