@@ -34,7 +34,7 @@ def _recipe(options: TrainOptions) -> tuple[specs.FoundSpec, str]:
             continue  # A closed form is the same for every seed.
         if field.name not in PASSED_ON or not accepts(factory, field.name):
             raise InputError(f"{name} is fitted, not trained, and has no use for --{field.name.replace('_', '-')}.")
-        if field.name != "predictors" and settings.setdefault(field.name, value) != value:
+        if field.name != "predictors" and settings.setdefault(field.name, str(value)) != str(value):
             raise InputError(f"'{options.method}' and --{field.name} {value} disagree. Keep one.")
     written = ",".join(f"{key}={value}" for key, value in sorted(settings.items()))
     return specs.find("method", f"{name}:{written}" if written else name), name
