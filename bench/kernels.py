@@ -1,22 +1,22 @@
-"""Convolutions and dense layers with what follows them, as one oneDNN call where no gradient is needed.
+"""Convolutions and dense layers that a CPU computes with oneDNN where no gradient is needed.
 
-On a CPU torch otherwise sends dense layers, and 1 x 1 convolutions on one thread, to a BLAS that can be half as fast.
+Left alone, torch sends dense layers, and 1 x 1 convolutions on one thread, to a BLAS that can be half as fast. It does
+send dilated convolutions to oneDNN, and dilating a 1 x 1 kernel changes nothing else. So only public operators are
+used, and a torch that chooses otherwise gives the same numbers.
 """
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+FEWEST_ROWS = 64
+"""A dense layer on fewer rows is too quick to be worth preparing for oneDNN."""
 
-def _fused_type(x: Tensor) -> torch.dtype | None:
-    """The type in which oneDNN would compute on `x`, or None if it cannot."""
-    if torch.is_grad_enabled() or torch.compiler.is_compiling() or not (x.is_cpu and x.numel()):
-        return None
-    if x.dtype not in (torch.float32, torch.bfloat16) or not torch.backends.mkldnn.is_available():
-        return None
-    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
-    usable = dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    return dtype if usable else None
+
+def _suits_onednn(x: Tensor) -> bool:
+    if torch.is_grad_enabled() or torch.compiler.is_compiling():
+        return False
+    return x.is_cpu and x.dtype in (torch.float32, torch.bfloat16) and torch.backends.mkldnn.is_available()
 
 
 def convolve(
@@ -31,26 +31,31 @@ def convolve(
 
     A weight with one input channel is depthwise.
     """
-    padding, groups = weight.shape[-1] // 2, x.shape[1] // weight.shape[1]
-    if (dtype := _fused_type(x)) is None:
-        x = F.conv2d(x, weight, bias, stride, padding, groups=groups)
-        return (x + residual).relu_() if residual is not None else x if slope is None else F.leaky_relu_(x, slope)
-    x = x.to(dtype).contiguous(memory_format=torch.channels_last)
-    layer = weight.to(dtype), None if bias is None else bias.to(dtype), [padding] * 2, [stride] * 2, [1, 1], groups
-    fused = torch.ops.mkldnn._convolution_pointwise
+    padding = weight.shape[-1] // 2
+    groups = x.shape[1] // weight.shape[1]
+    dilation = 1
+    if _suits_onednn(x):
+        x = x.contiguous(memory_format=torch.channels_last)
+        dilation = 2 if weight.shape[2:] == (1, 1) else 1
+    x = F.conv2d(x, weight, bias, stride, padding, dilation, groups)
     if residual is not None:
-        return fused.binary(x, residual.to(dtype), *layer, "add", 1.0, "relu", [], "")
-    return fused(x, *layer, *(("none", []) if slope is None else ("leaky_relu", [slope])), "")
+        return x.add_(residual).relu_()
+    return x if slope is None else F.leaky_relu_(x, slope)
 
 
 def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if (dtype := _fused_type(x)) is None:
+    """Compute `F.linear`. For oneDNN, the rows become the pixels of an image that is one pixel wide."""
+    outputs, inputs = weight.shape
+    if not _suits_onednn(x) or x.numel() < FEWEST_ROWS * inputs:
         return F.linear(x, weight, bias)
-    layer = weight.to(dtype), None if bias is None else bias.to(dtype)
-    return torch.ops.mkldnn._linear_pointwise(x.to(dtype), *layer, "none", [], "")
+    image = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    image = convolve(image, weight[:, :, None, None], bias)
+    return image.permute(0, 2, 3, 1).reshape(*x.shape[:-1], outputs)
 
 
 class Convolution(nn.Conv2d):
+    """A convolution that keeps the size of its input, computed by `convolve`."""
+
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__(inputs, outputs, kernel, padding=kernel // 2)
 
@@ -59,5 +64,7 @@ class Convolution(nn.Conv2d):
 
 
 class Dense(nn.Linear):
+    """A linear layer, computed by `dense`."""
+
     def forward(self, x: Tensor) -> Tensor:
         return dense(x, self.weight, self.bias)
