@@ -11,6 +11,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from .errors import InputError, describe
+
 T = TypeVar("T")
 PATIENCE = timedelta(days=1)
 """The leader may download or fit for long. A worker that dies is noticed at once."""
@@ -18,6 +20,8 @@ PATIENCE = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Workers:
+    """This process's place among the workers, and its ways to talk to the others. The first worker leads."""
+
     rank: int = 0
     count: int = 1
 
@@ -48,20 +52,34 @@ class Workers:
         return values
 
     def mean(self, values: Tensor) -> Tensor:
+        """Give every worker the mean of all their values."""
         if self.count > 1:
             dist.all_reduce(values)
         return values / self.count
 
 
 def is_follower() -> bool:
+    """Tell whether this process is a worker other than the leader, even before the workers have met."""
     return int(os.environ.get("WORLD_SIZE", 1)) > 1 and os.environ.get("RANK", "0") != "0"
 
 
+def _start_group(device: torch.device) -> None:
+    # Windows has no NCCL. Gloo can carry a GPU's tensors too, only more slowly.
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
+    try:
+        dist.init_process_group(backend, timeout=PATIENCE)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(
+            f"The workers could not reach each other ({describe(error)}). On several machines, set GLOO_SOCKET_IFNAME "
+            "and NCCL_SOCKET_IFNAME to the network interface that joins them, such as ib0 or eth0."
+        ) from error
+    atexit.register(dist.destroy_process_group)
+
+
 def join_workers(device: torch.device) -> Workers:
-    """The group lasts as long as the process, so that a script can run and train several times."""
+    """Meet the other workers. The group lasts as long as the process, so a script can run and train several times."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
         return Workers()
     if not dist.is_initialized():
-        dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
-        atexit.register(dist.destroy_process_group)
+        _start_group(device)
     return Workers(dist.get_rank(), dist.get_world_size())

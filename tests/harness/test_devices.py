@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from bench import devices
+from bench import InputError, devices
 from bench.devices import Float32Settings, describe_device, exact_float32, full_precision, usable_precision
+from bench.workers import join_workers
 
 CPU = torch.device("cpu")
 backends = torch.backends
@@ -113,3 +114,15 @@ def test_bfloat16_gives_way_to_float32_aloud_where_it_is_emulated(monkeypatch, c
     assert "float32 is used and recorded" in capsys.readouterr().err
     monkeypatch.setenv("BENCH_EMULATE_BFLOAT16", "1")
     assert usable_precision("bfloat16", CPU) == "bfloat16"
+
+
+def test_workers_without_nccl_use_gloo_and_a_failure_to_meet_names_the_interface(monkeypatch):
+    def fail(backend, timeout):
+        raise RuntimeError(f"{backend} connectFullMesh failed")
+
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: False)
+    monkeypatch.setattr(torch.distributed, "init_process_group", fail)
+    with pytest.raises(InputError, match=r"RuntimeError: gloo connectFullMesh.*GLOO_SOCKET_IFNAME"):
+        join_workers(torch.device("cuda"))
