@@ -9,6 +9,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from ..contracts import GeneratorTraits
+from ..memory import MOST_ELEMENTS, asks_for_smaller_batch, free_memory, release_cached_memory
 from .checked_calls import CheckedCalls, Output, Rows, to_host
 
 T = TypeVar("T")
@@ -20,47 +22,61 @@ BATCHES_PER_WAIT = 16
 """How many batches a GPU is given before the host waits for their results."""
 
 
-def _out_of_memory(error: BaseException | None) -> bool:
-    """torch raises a plain RuntimeError on a CPU and on Apple's GPUs."""
-    if error is None:
-        return False
-    said = isinstance(error, RuntimeError) and any(
-        words in str(error).lower() for words in ("out of memory", "can't allocate memory")
-    )
-    return said or isinstance(error, torch.OutOfMemoryError | MemoryError) or _out_of_memory(error.__cause__)
+def fitting_batch(free_bytes: float, bytes_per_image: float, precision: str) -> int:
+    """Return the largest power of two of images that fits in memory, and in which no tensor is too long for a kernel.
+
+    No tensor is larger than the peak of memory, so the peak also bounds the number of its elements.
+
+    >>> fitting_batch(80e9, bytes_per_image=270e6, precision="float32")
+    16
+    """
+    bytes_per_element = 4 if precision == "float32" else 2
+    usable = min(MEMORY_SHARE * free_bytes, MOST_ELEMENTS * bytes_per_element)
+    count = min(max(int(usable / bytes_per_image), 1), LARGEST_BATCH)
+    return 2 ** (count.bit_length() - 1)
 
 
 @dataclass
 class Halving:
-    """A batch size that is halved, for good, whenever memory runs out."""
+    """A batch size that is halved, for good, whenever memory runs out or a kernel refuses the batch."""
 
     size: int
 
     def map(self, work: Callable[[slice], T], count: int) -> list[T]:
+        """Call `work` on consecutive slices that cover `count` rows, and return its results in order."""
         results, done = [], 0
         while done < count:
             size = min(self.size, count - done)
             try:
                 results.append(work(slice(done, done + size)))
-                done += size
             except Exception as error:
-                if size == 1 or not _out_of_memory(error):
+                if size == 1 or not asks_for_smaller_batch(error):
                     raise
-                self.size = size // 2
+            else:
+                done += size
+                continue
+            # Only here has the exception let go of the failed batch's tensors.
+            release_cached_memory()
+            self.size = size // 2
         return results
 
 
 class Batches:
+    """Renders latents and reads their images on one device. It chooses the batch size, and counts the time taken."""
+
     def __init__(self, networks: CheckedCalls, size: int | None = None) -> None:
-        """Without `size`, a CPU takes the generator's own, and a GPU as many images as fit."""
-        self.networks, self.seconds = networks, 0.0
-        self.batch = Halving(int(size or getattr(networks.generator.object, "batch_size", BATCH_SIZE)))
+        """Without `size`, a CUDA GPU takes as many images as fit, and any other device the generator's own number."""
+        self.networks = networks
+        self.seconds = 0.0
+        self.batch = Halving(int(size or GeneratorTraits.of(networks.generator.object).batch_size))
         self._unsized = size is None and networks.device.type == "cuda"
 
     @property
     def round_size(self) -> int:
         """How many images to make between two visits to the cache."""
-        return self.batch.size * (1 if self.networks.device.type == "cpu" or self._unsized else BATCHES_PER_WAIT)
+        if self.networks.device.type == "cpu" or self._unsized:
+            return self.batch.size
+        return self.batch.size * BATCHES_PER_WAIT
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -71,16 +87,16 @@ class Batches:
             self.seconds += time.perf_counter() - start
 
     @contextmanager
-    def _sizing(self, count: int) -> Iterator[None]:
-        """See what a first whole batch needs on a GPU, and take the largest power of two that fits."""
+    def _sizing(self, count: int, precision: str) -> Iterator[None]:
+        """See what the first batch needs on a GPU, and choose the size of the later ones."""
         device = self.networks.device
         torch.cuda.reset_peak_memory_stats(device)
         resting = torch.cuda.memory_allocated(device)
         yield
-        each = max(torch.cuda.max_memory_allocated(device) - resting, 1) / min(count, self.batch.size)
-        free = torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - resting
-        fitting = min(max(int(MEMORY_SHARE * free / each), 1), LARGEST_BATCH)
-        self.batch.size, self._unsized = 2 ** (fitting.bit_length() - 1), False
+        peak = max(torch.cuda.max_memory_allocated(device) - resting, 1)
+        bytes_per_image = peak / min(count, self.batch.size)
+        self.batch.size = fitting_batch(free_memory(device), bytes_per_image, precision)
+        self._unsized = False
 
     def measure(self, latents: Tensor, outputs: Sequence[Output], precision: str = "float32") -> Rows:
         """Render each latent once, and read all `outputs` off it. The host waits for the device only at the end."""
@@ -92,6 +108,6 @@ class Batches:
                 return networks.read_on_device(outputs, images.float() if images.dtype == torch.bfloat16 else images)
 
         sizing = self._unsized and len(latents) >= min(self.batch.size, 4)
-        with self.timed(), self._sizing(len(latents)) if sizing else nullcontext():
+        with self.timed(), self._sizing(len(latents), precision) if sizing else nullcontext():
             parts = self.batch.map(work, len(latents))
             return {output: to_host(output, torch.cat([part[output] for part in parts])) for output in outputs}
