@@ -3,37 +3,24 @@
 import hashlib
 import json
 import shutil
-import sys
-import tarfile
-import tempfile
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
 from urllib.parse import urlsplit
 
-from filelock import FileLock
-
-from ..files import sha256
+from ..files import is_disk_full, sha256
+from ..locks import file_lock
+from .archives import extract
 from .lookup import WeightFile, cache_folder
 
 MANIFEST = "sha256.json"
-TIMEOUT = 20
-
-
-def _members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
-    if archive.suffix == ".zip":
-        with zipfile.ZipFile(archive) as zipped:
-            yield from ((info.filename, zipped.open(info)) for info in zipped.infolist() if not info.is_dir())
-    else:
-        with tarfile.open(archive) as tar:
-            yield from ((info.name, tar.extractfile(info)) for info in tar if info.isfile())
 
 
 @dataclass(frozen=True)
 class WebFile(WeightFile):
-    """`checksum` is that of what `url` serves, or empty if its publisher gives none.
+    """A file that a web address serves, alone or in a tar or zip archive.
+
+    `checksum` is that of what `url` serves, or empty if its publisher gives none.
 
     Attributes:
         folder: The folder that the publisher keeps the file in.
@@ -64,6 +51,7 @@ class WebFile(WeightFile):
 
     @property
     def _home(self) -> Path:
+        """The folder of the cache that holds what was kept of this download."""
         key = hashlib.sha256(f"{self.url} {self.checksum} {sorted({self.name, *self.beside})}".encode()).hexdigest()
         return cache_folder() / f"{PurePosixPath(self._served_name).stem}-{key[:8]}"
 
@@ -74,7 +62,7 @@ class WebFile(WeightFile):
         return next(filter(self.accepts, sorted(self._home.rglob(self.name))), None)
 
     def _fault(self, path: Path) -> str | None:
-        """The download was checked, so what was taken from it must only have stayed the same."""
+        """Compare what was kept of the download with the hashes that were taken when it had just been checked."""
         try:
             digests = json.loads((self._home / MANIFEST).read_bytes())
             whole = all(sha256(self._home / name) == digest for name, digest in digests.items())
@@ -83,42 +71,36 @@ class WebFile(WeightFile):
         return None if whole else "it has changed in the cache"
 
     def _download(self) -> Path:
+        from .transfer import Transfer  # Importing requests would slow every command that downloads nothing.
+
         home = self._home
-        home.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{home}.lock"):
+        work = home.with_name(f"{home.name}.part")
+        with file_lock(home.with_name(f"{home.name}.lock")):
             if found := self.find():  # Another process held the lock to do the same.
                 return found
-            for stale in [home, *home.parent.glob(f"{home.name}.part*")]:
-                shutil.rmtree(stale, ignore_errors=True)
-            with tempfile.TemporaryDirectory(prefix=f"{home.name}.part", dir=home.parent) as scratch:
-                self._unpack(self._receive(Path(scratch)), Path(scratch, "kept"))
-                Path(scratch, "kept").rename(home)
+            transfer = Transfer(self.url, work / self._served_name, self.checksum)
+            transfer.complete()
+            kept = work / "kept"
+            try:
+                self._unpack(transfer.path, kept)
+            except Exception as error:
+                # After a full disk the archive is still good. Any other failure shows that it is not.
+                shutil.rmtree(kept if isinstance(error, OSError) and is_disk_full(error) else work, ignore_errors=True)
+                raise
+            shutil.rmtree(home, ignore_errors=True)
+            kept.rename(home)
+            shutil.rmtree(work)
             if found := self._cached():
                 return found
         raise OSError(f"the archive holds no such {self.name}")
 
-    def _receive(self, folder: Path) -> Path:
-        import pooch
-
-        path = folder / self._served_name
-        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**20, timeout=TIMEOUT)(self.url, path, None)
-        with path.open("rb") as file:
-            if file.read(1024).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in {b"<", b""}:
-                raise OSError("the server sent a web page, or nothing, in place of the file")
-        if self.checksum and (digest := sha256(path)) != self.checksum:
-            raise OSError(f"its SHA-256 is {digest}, not the published {self.checksum}")
-        return path
-
     def _unpack(self, received: Path, kept: Path) -> None:
+        """Fill the folder `kept` with the wanted files and a list of their hashes."""
+        shutil.rmtree(kept, ignore_errors=True)
         kept.mkdir()
-        if not self._in_archive:
-            received.rename(kept / self.name)
-        for name, content in _members(received) if self._in_archive else ():
-            member = PurePosixPath(name)
-            inside = (kept / member).resolve().is_relative_to(kept.resolve())
-            if content and inside and any(map(member.match, (self.name, *self.beside))):
-                (kept / member).parent.mkdir(parents=True, exist_ok=True)
-                with (kept / member).open("wb") as file:
-                    shutil.copyfileobj(content, file)
-        digests = {path.relative_to(kept).as_posix(): sha256(path) for path in kept.rglob("*") if path.is_file()}
+        if self._in_archive:
+            paths = extract(received, [self.name, *self.beside], kept)
+        else:
+            paths = [received.rename(kept / self.name)]
+        digests = {path.relative_to(kept).as_posix(): sha256(path) for path in paths}
         (kept / MANIFEST).write_text(json.dumps(digests), encoding="utf-8")

@@ -1,4 +1,5 @@
 import hashlib
+import re
 import zipfile
 
 import pytest
@@ -97,3 +98,11 @@ def test_a_misspelt_weights_folder_is_not_ignored(tmp_path, monkeypatch):
     monkeypatch.setenv("BENCH_WEIGHTS", str(tmp_path / "wieghts"))
     with pytest.raises(InputError, match="not a folder"):
         member("a.bin", "").find()
+
+
+def test_every_built_in_hub_file_is_pinned_to_a_commit():
+    from bench_predictors import backbones
+
+    files = [value for value in vars(backbones).values() if isinstance(value, HubFile)]
+    assert files
+    assert all(re.fullmatch("[0-9a-f]{40}", file.revision) for file in files)
