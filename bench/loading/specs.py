@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 from ..contracts import Editor, Features, Generator, Predictors
-from ..errors import InputError, describe, unknown
+from ..errors import EditorError, InputError, describe, unknown
 from ..weights.lookup import WeightFile, fetch_all
 from . import user_files
 from .spec_options import accepts, call_with, split_options
@@ -92,7 +92,7 @@ class FoundSpec:
             with torch.random.fork_rng(devices=[]), torch.enable_grad():
                 torch.default_generator.manual_seed(FACTORY_SEED)
                 made = self.factory(*arguments, **taken)
-        except InputError:
+        except (InputError, EditorError):
             raise
         except (Exception, SystemExit) as error:
             takes = "the generator" if arguments else "no argument"

@@ -1,5 +1,6 @@
 """Open other people's weight files. No code in a file is ever run, and no tensor is passed over unnoticed."""
 
+import io
 import pickle
 import re
 from argparse import Namespace
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib import format as npy
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -23,32 +25,34 @@ HARMLESS: list[Any] = [
     Namespace,  # Training scripts store their arguments.
     *(np.ndarray, np.dtype, _REBUILD_ARRAY, _REBUILD_NUMBER),
     *((_REBUILD_ARRAY, "numpy.core.multiarray._reconstruct"), (_REBUILD_NUMBER, "numpy.core.multiarray.scalar")),
-    *(type(np.dtype(code)) for code in "efdil"),
+    *(type(np.dtype(code)) for code in "efd?bBhHiIlLU"),
 ]
+"""What a file of `torch.save` may hold besides tensors and plain values."""
 
 
 def _is_torch_file(path: Path) -> bool:
-    """Hopenet's `.pkl` comes from `torch.save`, NVIDIA's from `pickle.dump`. torch starts with a zip or a number."""
+    """Tell a file of `torch.save`, which starts as a zip or with a magic number, from a plain pickle.
+
+    The suffix does not tell: Hopenet's `.pkl` comes from `torch.save`, and NVIDIA's from `pickle.dump`.
+    """
     with path.open("rb") as file:
         start = file.read(32)
     return start.startswith(b"PK") or torch.serialization.MAGIC_NUMBER.to_bytes(10, "little") in start
 
 
-def load(path: Path) -> Any:
-    """Read a file of `torch.save`, `pickle.dump` or safetensors onto the CPU."""
+@contextmanager
+def _explaining_failure(path: Path) -> Iterator[None]:
+    """Turn whatever reading a file raises into a message that names the file and the cause."""
     try:
-        if path.suffix.lower() == ".safetensors":
-            return load_file(path)
-        if not _is_torch_file(path):
-            return safe_pickle.load(path)
-        with torch.serialization.safe_globals(HARMLESS):
-            return torch.load(path, map_location="cpu", weights_only=True)
+        yield
+    except InputError:
+        raise
     except Exception as error:  # What a damaged file raises depends on where the damage is.
         named = re.search(r"(?i)unsupported global:? (?:global )?(\S+)", str(error))
         if isinstance(error, pickle.UnpicklingError) and named:
             raise InputError(
                 f"{path} holds Python objects ({named[1]}) that only running its code could load. "
-                "Save its tensors alone, with torch.save."
+                "Save its tensors alone, with torch.save or as a plain array."
             ) from error
         if "Unsupported operand" in str(error) and _is_torch_file(path):
             raise InputError(
@@ -59,6 +63,30 @@ def load(path: Path) -> Any:
             f"Cannot read {path}: it is truncated or damaged, or is a web page in place of the file "
             f"({describe(error).partition('. ')[0]}). Copy or download it again."
         ) from error
+
+
+def read_npy(data: bytes, path: Path) -> Any:
+    """Return what `numpy.save` was given: an array, or a dict or list of arrays. `path` is where the data are from."""
+    with _explaining_failure(path):
+        file = io.BytesIO(data)
+        is_first_version = npy.read_magic(file) == (1, 0)
+        *_, dtype = npy.read_array_header_1_0(file) if is_first_version else npy.read_array_header_2_0(file)
+        if dtype.hasobject:  # The rest is a pickle, which NumPy itself could read only by running it.
+            return safe_pickle.read(file)
+        return npy.read_array(io.BytesIO(data), allow_pickle=False)
+
+
+def load(path: Path) -> Any:
+    """Read a file of `torch.save`, `numpy.save`, `pickle.dump` or safetensors onto the CPU."""
+    with _explaining_failure(path):
+        if path.suffix.lower() == ".safetensors":
+            return load_file(path)
+        if path.suffix.lower() == ".npy":
+            return read_npy(path.read_bytes(), path)
+        if not _is_torch_file(path):
+            return safe_pickle.load(path)
+        with torch.serialization.safe_globals(HARMLESS):
+            return torch.load(path, map_location="cpu", weights_only=True)
 
 
 def unwrap(stored: Any, *wrappers: str) -> Any:
@@ -109,7 +137,7 @@ class Tensors:
         return value
 
     def count(self, pattern: str) -> int:
-        """The number of keys that match a regular expression."""
+        """Count the keys that match a regular expression."""
         return sum(bool(re.fullmatch(pattern, key)) for key in self.left)
 
     def finish(self, unused: str = "") -> None:

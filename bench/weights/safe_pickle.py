@@ -5,46 +5,60 @@ import pickle
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
 
-RECORDS = ("dnnlib.", "torch.nn.modules.", "torch.Tensor")
+RECORDS = ("dnnlib.", "torch.nn.modules.", "torch.Tensor", "argparse.Namespace")
 """Objects whose class starts so are read as dicts of their attributes."""
+LONGEST_RANGE = 2**16
+"""A pickled range becomes a list of at most this length, so that a few bytes cannot fill the memory."""
 
 
 class Record(dict[str, Any]):
+    """Stands in for an object whose class is never imported, and holds its attributes."""
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.update(state)
 
 
 class _Dtype:
-    """NumPy's own `__setstate__` trusts its argument, so only the name and the byte order are taken."""
+    """Stands in for a NumPy dtype, whose own `__setstate__` trusts its argument. It takes only the byte order."""
 
     def __init__(self, name: str, *_: Any) -> None:
-        self.dtype = np.dtype(name)
+        self.dtype = np.dtype("O" if name in ("O4", "O8") else name)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.dtype = self.dtype.newbyteorder(state[1])
 
 
 class _Array:
+    """Stands in for a NumPy array. One of objects becomes a list, or the object itself if it has no axes."""
+
     def __init__(self, *_: Any) -> None:
-        self.array = np.zeros(0)
+        self.content: Any = np.zeros(0)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         _, shape, dtype, fortran, data = state
-        self.array = _from_buffer(data, dtype, shape, "F" if fortran else "C")
+        if not dtype.dtype.hasobject:
+            self.content = _from_buffer(data, dtype, shape, "F" if fortran else "C")
+        elif shape:
+            self.content = np.fromiter(data, object).reshape(shape).tolist()
+        else:
+            self.content = data[0]
 
 
-def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> np.ndarray:
+def _from_buffer(data: bytes | str, dtype: _Dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> np.ndarray:
+    if isinstance(data, str):  # Python 2 pickled bytes as text.
+        data = data.encode("latin-1")
     flat = np.frombuffer(data, dtype.dtype)
     return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "builtins.set": set,
+    "builtins.range": lambda *bounds: list(range(*bounds)[:LONGEST_RANGE]),
     "_codecs.encode": lambda text, _: text.encode("latin-1"),  # Bytes in protocol 2.
     "collections.OrderedDict": OrderedDict,
     "numpy.dtype": _Dtype,
@@ -59,9 +73,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     # NVIDIA's version executes the source text that comes with the state.
     "torch_utils.persistence._reconstruct_persistent_obj": lambda meta: Record(meta["state"]),
 }
+"""What is called in place of each function that a pickle may name."""
 
 
 class _Unpickler(pickle.Unpickler):
+    """Gives a pickle our stand-ins for the classes and functions that it names, and refuses any other name."""
+
     def find_class(self, module: str, name: str) -> Any:
         full = f"{module}.{name}".replace("numpy._core.", "numpy.core.").replace("__builtin__.", "builtins.")
         if full.startswith(RECORDS):
@@ -72,14 +89,20 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _plain(value: Any) -> Any:
+    """Replace the stand-ins in a loaded value by dicts and arrays."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return value.array if isinstance(value, _Array) else value
+    return _plain(value.content) if isinstance(value, _Array) else value
+
+
+def read(file: BinaryIO) -> Any:
+    """Read the pickle at the file's position as dicts, lists, arrays, tensors and plain values."""
+    return _plain(_Unpickler(file, encoding="latin-1").load())
 
 
 def load(path: Path) -> Any:
-    """Return dicts, lists, arrays, tensors and plain values."""
+    """Read a file that holds one pickle."""
     with path.open("rb") as file:
-        return _plain(_Unpickler(file).load())
+        return read(file)

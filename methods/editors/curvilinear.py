@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -15,11 +16,17 @@ from .flow import Flow
 DURATION = 0.1
 SOLVER_STEPS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 SOLVER_ERROR = 2e-5
-FARTHEST = 15.0  # The normalisation looks this far.
+"""How far doubling the solver's steps may move an edited coordinate, in standard deviations of the latents."""
+SOLVER_LATENTS = 32
+"""How many latents are edited to choose the steps when an editor is loaded."""
+REACH = 5
+"""The normalisation tries amounts of up to this many sweep ranges."""
+USUAL_SWEEP_RANGE = 3.0
+"""The steps of every flow, stored ones included, hold at least for a generator with this sweep range."""
 
 
 class Curvilinear(Trainable):
-    """f⁻¹(f(z) + t e_k), where f is a flow followed by a rotation.
+    """The editor that takes z to f⁻¹(f(z) + t e_k), where f is a flow followed by a rotation.
 
     `directions` holds the rotation's first rows. The paper has no rotation, so they start as e_k.
     """
@@ -33,11 +40,16 @@ class Curvilinear(Trainable):
         self.directions = nn.Parameter(torch.eye(num_directions, dim), requires_grad=False)
 
     def layout(self) -> dict[str, Any]:
-        flow = {name: getattr(self.flow, name) for name in ("dim", "widths", "duration", "steps")}
-        return {"num_directions": self.num_directions, **flow}
+        return {
+            "num_directions": self.num_directions,
+            "dim": self.flow.dim,
+            "widths": self.flow.widths,
+            "duration": self.flow.duration,
+            "steps": self.flow.steps,
+        }
 
     def coordinates(self, z: Tensor) -> Tensor:
-        """The editable part of f(z), (B, num_directions). An edit adds its amount to one column."""
+        """Return the editable part of f(z), (B, num_directions). An edit adds its amount to one column."""
         return self.flow(z) @ self.directions.T
 
     def _shift_and_return(self, v: Tensor, index: Tensor, amount: Tensor) -> Tensor:
@@ -52,18 +64,30 @@ class Curvilinear(Trainable):
         return self._shift_and_return(v, index, amount), estimates.sum(dim=1).square().mean()
 
     @torch.no_grad()
-    def choose_solver_steps(self, z: Tensor) -> None:
-        """Take the fewest steps at which edits of `z`, short and long, agree with twice as many steps."""
-        exact = copy.deepcopy(self).cpu().double().eval()
-        z, index = z.cpu().double(), torch.arange(len(z)) % self.num_directions
-        amount = FARTHEST * torch.linspace(-1, 1, len(z), dtype=z.dtype) ** 3
+    def choose_solver_steps(self, z: Tensor, sweep_range: float = USUAL_SWEEP_RANGE, least: int = 0) -> None:
+        """Take the fewest steps, from `least` up, at which edits of `z` agree with those of twice as many steps.
 
+        The edits go as far as the normalisation can look on a generator with that `sweep_range`.
+        """
+        exact = copy.deepcopy(self).cpu().double().eval()
+        z = z.cpu().double()
+        tolerance = SOLVER_ERROR * z.std().clamp_min(1)
+        index = torch.arange(len(z)) % self.num_directions
+        spread = torch.linspace(-1, 1, len(z), dtype=z.dtype)
+        amounts = [REACH * USUAL_SWEEP_RANGE * spread**3]  # Most of these are short, as most edits of a run are.
+        if sweep_range > USUAL_SWEEP_RANGE:
+            amounts += [REACH * sweep_range * spread, -REACH * sweep_range * spread.sign()]
+
+        @cache
         def edited(steps: int) -> Tensor:
             exact.flow.steps = steps
-            return exact(z, index, amount)
+            return torch.cat([exact(z, index, amount) for amount in amounts])
 
         for steps in SOLVER_STEPS:
-            if (edited(steps) - edited(2 * steps)).abs().max() < SOLVER_ERROR * z.std().clamp_min(1):
+            if steps >= least and (edited(steps) - edited(2 * steps)).abs().max() < tolerance:
                 self.flow.steps = steps
                 return
-        raise EditorError(f"The flow is too stiff: {SOLVER_STEPS[-1]} solver steps do not bring its error down.")
+        raise EditorError(
+            f"The flow is too stiff: {SOLVER_STEPS[-1]} solver steps do not bring its error down. "
+            "Use the weights of an earlier step, or train it with a lower learning rate."
+        )

@@ -1,29 +1,43 @@
-"""Confine directions to a range of a generator's layers."""
+"""Confine directions to some of a generator's layers."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from bench.errors import InputError
 
-
-def read_range(text: Any) -> range:
-    match = re.fullmatch(r"(\d{1,4})(?:\s*[-\N{EN DASH}]\s*(\d{1,4}))?", str(text))
-    if not match or int(match[1]) > int(match[2] or match[1]):
-        raise InputError(f"The option layers is '{text}'. Write the first and the last, from 0: layers=0-7.")
-    return range(int(match[1]), int(match[2] or match[1]) + 1)
+LAYER_OR_RANGE = r"\s*(\d{1,4})\s*(?:[-\N{EN DASH}]\s*(\d{1,4})\s*)?"
 
 
-def only_in(chosen: range, directions: Tensor, what: Path | str, layers: int | None) -> Tensor:
-    if not chosen or chosen.start < 0 or chosen.stop > (layers or 1):
-        has = f"has layers 0 to {layers - 1}" if layers else "declares no num_layers"
+def read_layers(text: str | int, what: str = "The option layers") -> list[int]:
+    """Read layers and ranges of them, counted from 0. A range includes its last layer.
+
+    >>> read_layers("8,0-3")
+    [0, 1, 2, 3, 8]
+    """
+    layers: set[int] = set()
+    for part in str(text).strip("[]()").split(","):
+        match = re.fullmatch(LAYER_OR_RANGE, part)
+        named = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
+        if not named:
+            raise InputError(f"{what} is '{text}'. Count from 0, as in layers=0-7 or layers=0,1,4-6.")
+        layers.update(named)
+    return sorted(layers)
+
+
+def only_in(chosen: Sequence[int], directions: Tensor, what: Path | str, num_layers: int | None) -> Tensor:
+    """Set (K, 1, D) or (K, num_layers, D) directions to zero outside the chosen layers, which come sorted."""
+    count = num_layers or 1
+    if chosen[-1] >= count:
+        has = f"has layers 0 to {count - 1}" if num_layers else "declares no num_layers"
         raise InputError(
-            f"{what} is to edit layers {chosen.start} to {chosen.stop - 1}, but this generator {has}. "
-            "Give another range with :layers=FIRST-LAST, or use the generator that it was made for."
+            f"{what} is to edit layer {chosen[-1]}, but this generator {has}. "
+            "Give other layers with :layers=FIRST-LAST, or use the generator that it was made for."
         )
-    if len(chosen) == (layers or 1):
+    if len(chosen) == count:
         return directions
-    return directions * torch.tensor([layer in chosen for layer in range(layers or 1)])[:, None]
+    is_chosen = torch.tensor([layer in chosen for layer in range(count)])
+    return directions * is_chosen[:, None]

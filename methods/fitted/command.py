@@ -17,7 +17,7 @@ from bench.options import TrainOptions
 from bench.runs.read import same_component
 from bench.workers import is_follower
 
-from ..formats import latent_space
+from ..formats import compatibility
 from ..formats import trained as stored
 
 PASSED_ON = ("directions", "seed", "predictors")
@@ -80,5 +80,5 @@ def fit(options: TrainOptions) -> None:
         _refuse_another(options, record, editor)
         if not (options.folder / stored.RECORD).exists():
             made = {"versions": {library: version(library) for library in ("latent-edit-bench", "torch")}}
-            stored.write(options.folder, editor, record | made, latent_space.landmarks(gan.entered()))
+            stored.write(options.folder, editor, record | made, compatibility.landmarks(gan.entered()))
     print(f"The editor is in {options.folder}. Give that folder to --method.", file=sys.stderr)

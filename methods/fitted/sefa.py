@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from bench.errors import InputError
 
 from ..editors.directions import Directions
-from ..editors.layer_ranges import only_in, read_range
+from ..editors.layer_ranges import only_in, read_layers
 from .options import DIRECTIONS, check_count
 from .principal import with_positive_peaks
 
@@ -25,7 +25,7 @@ def sefa(generator: Any, *, directions: int = DIRECTIONS, layers: str | int | No
     count = getattr(generator, "num_layers", None)
     if len(weights) != (count or 1) or any(weight.shape[1:] != (generator.latent_dim,) for weight in weights):
         raise InputError(f"input_weights() must return {count or 1} matrices of shape (rows, {generator.latent_dim}).")
-    chosen = range(len(weights)) if layers is None else read_range(layers)
+    chosen = range(len(weights)) if layers is None else read_layers(layers)
     mask = only_in(chosen, torch.ones(1, 1, 1), "sefa", count)
     rows = F.normalize(torch.cat([weights[layer] for layer in chosen]))
     values, vectors = torch.linalg.eigh(rows.T @ rows)

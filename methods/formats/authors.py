@@ -4,45 +4,67 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
+from bench import Generator, GeneratorTraits
 from bench.errors import InputError, describe
 from bench.files import sha256
-from bench.generators.base import FromNoise
 from bench.weights import checkpoints
 
 from ..editors.base import Trainable
-from ..editors.curvilinear import Curvilinear
+from ..editors.curvilinear import SOLVER_LATENTS, Curvilinear
 from . import authors_weights
-from .spaces import check_space
+from .compatibility import Network, check_space
 
 ARGUMENTS = "args.json"
+WEIGHTS = r"(support_sets.*|deformator_\d+|checkpoint)\.pt"
+"""The names under which the three code bases save an editor."""
 GAN_TYPES = {"SN_MNIST": "SNGAN_MNIST", "SN_Anime": "SNGAN_AnimeFaces"}
+"""GANLatentDiscovery's names for the generators that the other two call otherwise."""
 LINEAR_TYPES = {"ortho": "orthogonal", "proj": "projective", "projective": "projective", "linear": "plain"}
 W_KEYS = ("shift_in_w_space", "stylegan2_w_space", "stylegan2_w_shift", "w_shift")
-STYLEGAN2_DATA = {"ffhq": 1024, "car": 512, "cat": 256, "church": 256, "horse": 256}
-"""NVIDIA's published networks, and their resolutions."""
-SOLVER_LATENTS = 32
+"""The names of the setting that says whether a StyleGAN2 was edited in W."""
+STYLEGAN2_SIDES = {"ffhq": 1024, "car": 512, "cat": 256, "church": 256, "horse": 256}
+"""The resolution of each StyleGAN2 that NVIDIA published."""
+
+
+def _latest_weights(folder: Path) -> Path | None:
+    """Return the final weights in an experiment's folder, or else those of the latest step."""
+    for place in (folder / "models", folder):
+        steps = [path for path in place.glob("deformator_*.pt") if re.fullmatch(WEIGHTS, path.name)]
+        steps.sort(key=lambda path: int(path.stem.removeprefix("deformator_")), reverse=True)
+        for path in (place / "support_sets.pt", *steps, place / "checkpoint.pt"):
+            if path.is_file():
+                return path
+    return None
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """One training by the authors' code: its settings, and the file of weights to read, if it has one."""
+
     folder: Path
     arguments: dict[str, Any]
+    weights: Path | None
 
     @classmethod
-    def open(cls, folder: Path) -> "Experiment":
+    def open(cls, folder: Path, weights: Path | None = None) -> Self:
         try:
             arguments = dict(json.loads((folder / ARGUMENTS).read_bytes()))
         except (ValueError, TypeError) as error:
             raise InputError(f"Cannot read {folder / ARGUMENTS} ({describe(error)}). Copy it again.") from error
-        return cls(folder, arguments)
+        return cls(folder, arguments, weights or _latest_weights(folder))
 
     def first(self, *keys: str) -> Any:
-        """The value of whichever name this version of the code gave the setting."""
+        """Return a setting under whichever of its names this version of the code gave it."""
         return next((self.arguments[key] for key in keys if self.arguments.get(key) is not None), None)
+
+    @property
+    def is_of_latent_discovery(self) -> bool:
+        """Tell GANLatentDiscovery from WarpedGANSpace and from DeCurvEd, which builds on WarpedGANSpace."""
+        return "num_support_sets" not in self.arguments
 
     @property
     def gan_type(self) -> str:
@@ -51,57 +73,86 @@ class Experiment:
 
     @property
     def method(self) -> str | None:
+        """The kind of editor that was trained, or None if the settings are not those of the authors' code."""
         if self.first("flow") == "FFJORD":
             return "curvilinear"
-        if "num_support_sets" in self.arguments:
-            return "linear" if self.first("flow") == "linear" else "warped"
-        return "linear" if "deformator" in self.arguments else None
+        if self.is_of_latent_discovery:
+            return "linear" if "deformator" in self.arguments else None
+        return "linear" if self.first("flow") == "linear" else "warped"
 
     @property
-    def weights(self) -> Path | None:
-        """The final weights, or else those of the latest step."""
-        models = self.folder / "models"
-        steps = {int(m[1]): p for p in models.glob("*.pt") if (m := re.fullmatch(r"deformator_(\d+)", p.stem))}
-        latest = [steps[max(steps)]] if steps else []
-        paths = [models / "support_sets.pt", *latest, models / "checkpoint.pt", self.folder / "checkpoint.pt"]
-        return next(filter(Path.is_file, paths), None)
+    def space(self) -> str | None:
+        if not self.gan_type:
+            return None
+        in_w = self.first(*W_KEYS)
+        if in_w is None:  # GANLatentDiscovery edits W by default, and the other two edit Z.
+            in_w = self.is_of_latent_discovery
+        return "w" if self.gan_type == "StyleGAN2" and in_w else "z"
+
+    @property
+    def truncation(self) -> float | None:
+        """The bound on z in the training. The authors write 1 for none."""
+        bound = self.first("z_truncation", "truncation")
+        return None if bound == 1 else bound
 
 
-def _check_model(experiment: Experiment, generator: Any) -> None:
-    """Refuse what is known to be another network. A plug-in that declares nothing is taken on trust."""
-    trained_on, kind = experiment.gan_type, getattr(generator, "gan_type", None)
-    model = getattr(generator, "latent_space", None) or ""
+def _other_biggan(experiment: Experiment, traits: GeneratorTraits) -> str | None:
     classes = experiment.first("biggan_target_classes", "target_class")
     classes = [classes] if isinstance(classes, int) else classes
-    if kind and trained_on and kind != trained_on:
-        other = f"{trained_on}, and this generator is a {kind}"
-    elif kind == "BigGAN" and classes and generator.target_class not in classes:
-        other = f"BigGAN's class {classes[0]}, not {generator.target_class} (write --gan biggan:class={classes[0]})"
-    elif kind == "StyleGAN2":
-        # WarpedGANSpace and DeCurvEd know only the faces; GANLatentDiscovery records the generator's file.
-        file = "ffhq" if "num_support_sets" in experiment.arguments else str(experiment.first("gan_weights") or "")
-        words = re.findall("[a-z]+", Path(file).name.lower())
-        data = next((name for name in STYLEGAN2_DATA if name in words), None)
-        side = experiment.first("stylegan2_resolution", "gan_resolution", "resolution")
-        own_data = next((name for name in STYLEGAN2_DATA if f"-{name} " in model.lower()), None)
-        own_side = STYLEGAN2_DATA[own_data] if own_data else getattr(generator, "resolution", None)
-        if all(None in pair or pair[0] == pair[1] for pair in [(data, own_data), (side, own_side)]):
-            return
-        other = " ".join(filter(None, ["the StyleGAN2", data, side and f"of {side} px"]))
-        other += f", not on {model or f'one of {own_side} px'}"
-    else:
-        return
-    raise InputError(
-        f"The editor in {experiment.folder} was trained on {other}. Use the generator that it was made for."
-    )
+    if not classes or traits.target_class is None or traits.target_class in classes:
+        return None
+    return f"BigGAN's class {classes[0]}, not {traits.target_class} (write --gan biggan:class={classes[0]})"
+
+
+def _other_stylegan2(experiment: Experiment, traits: GeneratorTraits) -> str | None:
+    # GANLatentDiscovery records the generator's file, and the other two know only the faces.
+    file = str(experiment.first("gan_weights") or "") if experiment.is_of_latent_discovery else "ffhq"
+    data_set = Network.named_in(Path(file).name).data_set
+    side = experiment.first("stylegan2_resolution", "gan_resolution", "resolution")
+    own_data_set = Network.of(traits).data_set
+    own_side = STYLEGAN2_SIDES.get(own_data_set or "", traits.resolution)
+
+    is_other_data = data_set and own_data_set and data_set != own_data_set
+    is_other_side = side and own_side and side != own_side
+    if not (is_other_data or is_other_side):
+        return None
+    theirs = " ".join(filter(None, ["the StyleGAN2", data_set, side and f"of {side} px"]))
+    ours = traits.latent_space or f"one of {own_side} px"
+    return f"{theirs}, not on {ours}"
+
+
+def _check_generator(experiment: Experiment, traits: GeneratorTraits) -> None:
+    """Refuse what is known to be another network. What a plug-in does not declare is taken on trust."""
+    other = None
+    if traits.gan_type and experiment.gan_type and traits.gan_type != experiment.gan_type:
+        other = f"{experiment.gan_type}, and this generator is a {traits.gan_type}"
+    elif traits.gan_type == "BigGAN":
+        other = _other_biggan(experiment, traits)
+    elif traits.gan_type == "StyleGAN2":
+        other = _other_stylegan2(experiment, traits)
+    if other:
+        raise InputError(
+            f"The editor in {experiment.folder} was trained on {other}. Use the generator that it was made for."
+        )
+
+
+def _check_truncation(experiment: Experiment, traits: GeneratorTraits) -> None:
+    """Refuse to test an editor of truncated z on other z, if the generator can be truncated."""
+    bound = experiment.truncation
+    if bound and traits.space == "z" and traits.sample_truncated and traits.truncation != bound:
+        raise InputError(
+            f"The editor in {experiment.folder} was trained on z within ±{bound}, and has seen no others. "
+            f"Add :truncation={bound} to --gan, so that every method is measured on those. "
+            f"A generator of your own must sample such z, and declare truncation = {bound}."
+        )
 
 
 def _build(experiment: Experiment, state: Any, dim: int) -> Trainable:
     if experiment.method == "curvilinear":
-        small = experiment.first("small_dim")
-        if small is True:
-            small = min(200, dim) if experiment.gan_type in ("StyleGAN2", "ProgGAN") else dim // 2
-        return authors_weights.curvilinear(state, small or None)
+        trained_indices = experiment.first("small_dim")
+        if trained_indices is True:  # DeCurvEd then chooses the number by the generator.
+            trained_indices = min(200, dim) if experiment.gan_type in ("StyleGAN2", "ProgGAN") else dim // 2
+        return authors_weights.curvilinear(state, trained_indices or None)
     if experiment.method == "warped":
         return authors_weights.warped(state, bool(experiment.first("learn_gammas")), experiment.first("gamma"))
     name = str(experiment.first("deformator"))
@@ -113,32 +164,18 @@ def _build(experiment: Experiment, state: Any, dim: int) -> Trainable:
     return authors_weights.linear(state, LINEAR_TYPES[name.lower()], dim=dim)
 
 
-def load(experiment: Experiment, generator: Any, space: str | None = None) -> Trainable:
+def load(experiment: Experiment, generator: Generator, space: str | None = None) -> Trainable:
+    """Return the experiment's editor, having checked it against the generator. `space` overrides its settings."""
     folder, path = experiment.folder, experiment.weights
     if path is None:
         raise InputError(
             f"{folder} has {ARGUMENTS} but no weights: neither models/support_sets.pt, models/deformator_STEP.pt nor "
             "a checkpoint.pt. Copy the whole experiment folder."
         )
-    _check_model(experiment, generator)
-    if space is None and experiment.gan_type:
-        in_w = experiment.first(*W_KEYS)
-        in_w = "num_support_sets" not in experiment.arguments if in_w is None else in_w  # Each code's default.
-        space = "w" if experiment.gan_type == "StyleGAN2" and in_w else "z"
-    check_space(folder, space, generator)
-
-    truncation = experiment.first("z_truncation", "truncation")
-    truncation = None if truncation == 1 else truncation  # Their way to say none.
-    if (
-        truncation
-        and isinstance(generator, FromNoise)
-        and generator.space == "z"
-        and generator.truncation != truncation
-    ):
-        raise InputError(
-            f"The editor in {folder} was trained on z within ±{truncation}, and has seen no others. "
-            f"Add :truncation={truncation} to --gan, so that every method is measured on those."
-        )
+    traits = GeneratorTraits.of(generator)
+    _check_generator(experiment, traits)
+    check_space(folder, space or experiment.space, traits)
+    _check_truncation(experiment, traits)
 
     state = checkpoints.unwrap(checkpoints.load(path), "support_sets", "deformator")
     with checkpoints.reading_as(f"a {experiment.method} editor", path):
@@ -150,15 +187,29 @@ def load(experiment: Experiment, generator: Any, space: str | None = None) -> Tr
         )
     if isinstance(editor, Curvilinear):
         with torch.no_grad():
-            editor.choose_solver_steps(generator.sample(SOLVER_LATENTS, 0))
-    editor.search_truncation, editor.provenance = truncation, {"weights": path.name, "sha256": sha256(path)}
+            editor.choose_solver_steps(generator.sample(SOLVER_LATENTS, 0), traits.sweep_range)
+    editor.search_truncation = experiment.truncation
+    editor.provenance = {"weights": path.name, "sha256": sha256(path)}
     return editor
 
 
-def read(path: Path, generator: Any, *, space: str | None = None) -> Trainable | None:
-    """Read an experiment, given as its folder, its `args.json` or its `models` folder."""
-    folder = path.parent if path.name in (ARGUMENTS, "models") else path
-    if not (folder / ARGUMENTS).is_file():
+def read(path: Path, generator: Generator, *, space: str | None = None) -> Trainable | None:
+    """Read an experiment, given as its folder, its `args.json`, its `models` folder or one file of its weights."""
+    weights = path if path.is_file() and re.fullmatch(WEIGHTS, path.name) else None
+    folder = path.parent if weights or path.name == ARGUMENTS else path
+    if folder.absolute().name == "models" and not (folder / ARGUMENTS).is_file():
+        folder = folder.absolute().parent
+
+    has_settings = (folder / ARGUMENTS).is_file()
+    if has_settings and (experiment := Experiment.open(folder, weights)).method:
+        return load(experiment, generator, space)
+
+    # `bench train` writes a checkpoint.pt too, so that name alone does not make a folder an experiment.
+    weights = weights or _latest_weights(folder)
+    if weights is None or weights == folder / "checkpoint.pt":
         return None
-    experiment = Experiment.open(folder)
-    return load(experiment, generator, space) if experiment.method else None
+    fault = "names neither a deformator nor support sets" if has_settings else "is missing"
+    raise InputError(
+        f"{weights} holds an editor of the authors' code, and {folder / ARGUMENTS} {fault}. Only that file says how "
+        "to read the weights, and for which generator. Copy it from the experiment folder that the training wrote."
+    )

@@ -1,6 +1,8 @@
 """Read a direction file, or a folder of them, as one method."""
 
 import re
+import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,76 +10,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bench.contracts import Generator
+from bench import Generator, GeneratorTraits
 from bench.errors import InputError, unknown
 
 from ..editors.directions import Directions
-from ..editors.layer_ranges import only_in, read_range
-from .direction_arrays import SUFFIXES, Stored, load
-from .spaces import check_space
+from ..editors.layer_ranges import only_in, read_layers
+from .compatibility import Network, check_network, check_space, read_space
+from .direction_arrays import SUFFIXES, Stored, load, which_key
+from .direction_shapes import LAYOUTS, arrange
 
-LAYOUTS = ("rows", "columns", "layers")
-
-
-def _ambiguous(path: Path, shape: tuple[int, ...], choices: str, layouts: tuple[str, str]) -> InputError:
-    first, second = (f"{path.name}:layout={layout}" for layout in layouts)
-    return InputError(
-        f"{path} has shape {shape}, {choices}. Write {first} for the first, or {second} for the second. "
-        "A space and a range of layers are declared in the same way: layout=rows,space=w,layers=0-7."
-    )
-
-
-def _matrix(array: Tensor, layout: str | None, path: Path, width: int, layers: int | None) -> Tensor:
-    """Return a 2-D array as (K, 1, width), or as (1, L, width) if it is one direction by layer."""
-    shape = tuple(array.shape)
-    if layout == "columns" or (layout is None and shape[0] == width != shape[1] and shape[1] < width):
-        return array.T[:, None]
-    if layout is None and shape[0] > 1 and (array == array[0]).all():
-        layout = "layers"
-    elif layout is None and shape == (layers, width):
-        choices = f"which could be {layers} directions or one for each of {layers} layers"
-        raise _ambiguous(path, shape, choices, ("rows", "layers"))
-    elif layout is None and shape == (width, width) and not torch.allclose(array, array.T):
-        raise _ambiguous(path, shape, "so its directions could be the rows or the columns", ("rows", "columns"))
-    return array[None] if layout == "layers" else array[:, None]
-
-
-def _arrange(stored: Stored, path: Path, width: int, layers: int | None) -> Tensor:
-    """Return (K, 1, width), or (K, layers, width) if a direction differs between layers."""
-    array, shape = torch.atleast_2d(stored.array), tuple(stored.array.shape)
-    if array.ndim == 2 and array.numel():
-        array = _matrix(array, stored.layout, path, width, layers)
-    elif stored.layout == "columns":
-        raise InputError(f"{path} has shape {shape}, and only a matrix has columns. Leave the layout out.")
-    if layers and array.shape[1:] == (1, layers * width):
-        array = array.reshape(-1, layers, width)
-    if array.ndim != 3 or array.shape[-1] != width or 0 in shape:
-        layered = f", or (K, {layers}, {width}) by layer" if layers else ""
-        raise InputError(
-            f"{path} has shape {shape}, but this generator's latents have shape ({width},). "
-            f"Save ({width},) for one direction, (K, {width}) for several{layered}."
-        )
-    if (array == array[:, :1]).all():
-        return array[:, :1]
-    if array.shape[1] != layers:
-        takes = f"({layers}, {width}) by layer" if layers else f"({width},), and it declares no num_layers"
-        raise InputError(
-            f"{path} has shape {shape}, with layers that differ, but this generator's latents have shape {takes}. "
-            "Use directions made for this generator."
-        )
-    return array
-
-
-def _read_file(path: Path, generator: Generator, key: str | None, declared: dict[str, Any]) -> Tensor:
-    stored, layers = replace(load(path, key), **declared), getattr(generator, "num_layers", None)
-    by_layer = layers is not None and layers > 1 and stored.array.shape[-2:] == (layers, generator.latent_dim)
-    check_space(path, stored.space or ("w" if by_layer and stored.layout != "rows" else None), generator)
-    directions = _arrange(stored, path, generator.latent_dim, layers)
-    if stored.layers is not None:
-        directions = only_in(stored.layers, directions, path, layers)
-    if empty := (directions == 0).flatten(1).all(dim=1).nonzero().flatten().tolist():
-        raise InputError(f"Direction {empty[0]} of {path} is all zeros, so it has no direction. Remove it.")
-    return directions
+Contents = dict[Path, list[Stored]]
+"""The arrays of each file, in the order of their indices."""
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -86,31 +29,108 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
 
 
+def _direction_files(path: Path) -> list[Path]:
+    visible = [file for file in path.iterdir() if not file.name.startswith(".")] if path.is_dir() else [path]
+    files = [file for file in visible if not file.is_dir() and file.suffix.lower() in SUFFIXES]
+    return sorted(files, key=_natural_order)
+
+
+def _of_one_space(folder: Path, contents: Contents, space: str | None) -> Contents:
+    """In a folder that mixes Z and W, keep the files of the declared space and those that do not say theirs."""
+    spaces = {file: arrays[0].space for file, arrays in contents.items()}
+    example = {found: file.name for file, found in reversed(spaces.items())}
+    if "w" not in example or "z" not in example:
+        return contents
+    if space is None:
+        raise InputError(
+            f"{folder} mixes directions of Z, such as {example['z']}, with directions of W, such as {example['w']}. "
+            f"Write {folder.name}:space=w or {folder.name}:space=z to take those of one space."
+        )
+    return {file: arrays for file, arrays in contents.items() if spaces[file] in (space, None)}
+
+
+def _warn_of_another_network(files: Iterable[Path], traits: GeneratorTraits) -> None:
+    """Warn once if a file or its folder is named after another generator. A name is too weak to refuse it for."""
+    ours = Network.of(traits)
+    for file in files:
+        for name in (file.stem, file.absolute().parent.name):
+            named = Network.named_in(name)
+            if named.architecture and named.contradicts(ours):
+                print(
+                    f"Warning: by the name '{name}', {file} was made for {named}, and this generator is {ours}. "
+                    "If so, its figures say nothing of the method that found it.",
+                    file=sys.stderr,
+                )
+                return
+
+
+def _directions(path: Path, stored: Stored, width: int, traits: GeneratorTraits) -> Tensor:
+    """Check one array against the generator. Return its directions as (K, 1, width) or (K, num_layers, width)."""
+    if stored.made_for:
+        check_network(path, stored.made_for, traits)
+    has_layers = (traits.num_layers or 1) > 1 and stored.array.shape[-2:] == (traits.num_layers, width)
+    implied_space = "w" if has_layers and stored.layout != "rows" else None
+    check_space(path, stored.space or implied_space, traits)
+
+    directions = arrange(stored.array, stored.layout, path, width, traits.num_layers)
+    if stored.layers is not None:
+        directions = only_in(stored.layers, directions, path, traits.num_layers)
+    for row, direction in enumerate(directions):
+        if not direction.any():
+            raise InputError(f"Direction {stored.name or row} of {path} is all zeros, so it moves nothing. Remove it.")
+    return directions
+
+
+def _named_directions(
+    path: Path, arrays: list[Stored], width: int, traits: GeneratorTraits, in_folder: bool
+) -> dict[str, Tensor]:
+    """Return each direction of one file under the name that `identification.csv` shows for it."""
+    if len(arrays) == 1:
+        directions = _directions(path, arrays[0], width, traits)
+        if len(directions) == 1:
+            return {path.name: directions[0]}
+        return {f"{path.name}[{row}]": direction for row, direction in enumerate(directions)}
+
+    named = {}
+    for stored in arrays:
+        can_be_directions = stored.array.numel() % width == 0
+        if not can_be_directions or len(directions := _directions(path, stored, width, traits)) != 1:
+            raise which_key(path, [f"{each.name} of shape {tuple(each.array.shape)}" for each in arrays])
+        named[f"{path.name}[{stored.name}]" if in_folder else str(stored.name)] = directions[0]
+    return named
+
+
 def read(
     path: Path,
     generator: Generator,
     *,
     layout: str | None = None,
     space: str | None = None,
-    layers: str | int | None = None,
+    layers: str | None = None,
     key: str | None = None,
 ) -> Directions | None:
-    """Return the editor of all the directions at `path`, or None if it is no direction file and holds none."""
-    visible = [file for file in path.iterdir() if not file.name.startswith(".")] if path.is_dir() else [path]
-    files = sorted(
-        (file for file in visible if not file.is_dir() and file.suffix.lower() in SUFFIXES), key=_natural_order
-    )
-    if not files:
+    """Return the editor of all the directions at `path`, or None if it is no direction file and holds none.
+
+    What an option declares takes the place of what a file says.
+    """
+    if not (files := _direction_files(path)):
         return None
-    if layout is not None and layout not in LAYOUTS:
-        raise unknown("layout", str(layout), LAYOUTS)
-    options = {"layout": layout, "space": space, "layers": None if layers is None else read_range(layers)}
-    declared = {name: value for name, value in options.items() if value is not None}
-    parts = [_read_file(file, generator, None if key is None else str(key), declared) for file in files]
-    names = [
-        file.name if len(part) == 1 else f"{file.name}[{row}]"
-        for file, part in zip(files, parts, strict=True)
-        for row in range(len(part))
-    ]
-    depth = max(part.shape[1] for part in parts)
-    return Directions(torch.cat([part.expand(-1, depth, -1) for part in parts]).squeeze(1), names)
+    declared: dict[str, Any] = {}
+    if layout is not None:
+        if layout not in LAYOUTS:
+            raise unknown("layout", layout, LAYOUTS)
+        declared["layout"] = layout
+    if space is not None:
+        declared["space"] = read_space(space)
+    if layers is not None:
+        declared["layers"] = read_layers(layers)
+
+    traits = GeneratorTraits.of(generator)
+    contents = _of_one_space(path, {file: load(file, key) for file in files}, declared.get("space"))
+    _warn_of_another_network([file for file, arrays in contents.items() if not arrays[0].made_for], traits)
+    named: dict[str, Tensor] = {}
+    for file, arrays in contents.items():
+        arrays = [replace(stored, **declared) for stored in arrays]
+        named |= _named_directions(file, arrays, generator.latent_dim, traits, in_folder=len(files) > 1)
+    directions = torch.stack(torch.broadcast_tensors(*named.values()))
+    return Directions(directions.squeeze(1), list(named))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from bench.contracts import Editor, Generator
+from bench import Editor, Generator, GeneratorTraits
 from bench.devices import full_precision
 from bench.errors import InputError, NotTrainedError, describe
 from bench.files import sha256, whole_file, write_text
@@ -21,13 +20,13 @@ from bench.scoring import self_checks
 from bench.scoring.checked_calls import CheckedCalls, blamed_on
 
 from ..editors.base import Trainable
-from ..editors.curvilinear import Curvilinear
+from ..editors.curvilinear import SOLVER_LATENTS, USUAL_SWEEP_RANGE, Curvilinear
 from ..editors.directions import Directions
 from ..editors.linear import Linear
 from ..editors.subspace import InSubspace
 from ..editors.warped import Warped
 from ..fitted.traversal import Traversal
-from . import latent_space
+from . import compatibility
 
 FORMAT_VERSION = 1
 RECORD, WEIGHTS, CHECKPOINT, LOG = "editor.json", "editor.safetensors", "checkpoint.pt", "log.csv"
@@ -35,6 +34,7 @@ EDITORS: dict[str, type[Trainable]] = {"curvilinear": Curvilinear, "warped": War
 
 
 def assemble(kind: str, layout: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Trainable:
+    """Build a frozen editor of one of the trained kinds from its layout and its state dict."""
     editor = EDITORS[kind](**layout)
     if "axes" in tensors:
         editor = InSubspace(editor, tensors["mean"], tensors["axes"])
@@ -53,7 +53,7 @@ def describe_generator(gan: Component[Any], device: torch.device) -> tuple[dict[
 
 
 def write(folder: Path, editor: Any, record: Mapping[str, Any], landmarks: Mapping[str, Tensor]) -> None:
-    """`record` holds `method` and `generator`, and whatever else tells how the editor was made."""
+    """Write an editor's two files. `record` holds `method`, `generator` and whatever else tells how it was made."""
     parts = {"editor": editor.state_dict(), "landmarks": landmarks}
     tensors = {
         f"{part}.{key}": value.cpu().contiguous() for part, values in parts.items() for key, value in values.items()
@@ -65,6 +65,7 @@ def write(folder: Path, editor: Any, record: Mapping[str, Any], landmarks: Mappi
 
 
 def check_version(record: Mapping[str, Any], path: Path) -> None:
+    """Refuse a record that another version of the format wrote."""
     if record["format_version"] != FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {record['format_version']}, and this release reads version {FORMAT_VERSION}. "
@@ -87,28 +88,48 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
+def _solve_farther(editor: Trainable, generator: Generator, sweep_range: float) -> None:
+    """Give a flow more solver steps if the stored ones do not hold as far as this generator's edits go."""
+    inner = editor.inner if isinstance(editor, InSubspace) else editor
+    if not isinstance(inner, Curvilinear) or sweep_range <= USUAL_SWEEP_RANGE:
+        return
+    with full_precision():
+        latents = generator.sample(SOLVER_LATENTS, 0).float().cpu()
+    if isinstance(editor, InSubspace):
+        latents = editor.project(latents)
+    inner.choose_solver_steps(latents, sweep_range, least=inner.flow.steps)
+
+
 def load(folder: Path, generator: Generator, name: str | None = None) -> Editor:
+    """Return the folder's editor, if the generator has its latent space. A message calls the editor `name`."""
     record, tensors = read_record(folder), load_file(folder / WEIGHTS)
+    traits = GeneratorTraits.of(generator)
 
     def part(prefix: str) -> dict[str, Tensor]:
         return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
 
-    if reason := latent_space.difference(generator, record["generator"], part("landmarks.")):
+    if reason := compatibility.difference(generator, traits, record["generator"], part("landmarks.")):
         raise NotTrainedError(
             f"The editor '{name or folder}' was trained on '{record['generator']['spec']}', and this generator has "
             f"another latent space: {reason}",
             record["method"],
         )
+    state, layout = part("editor."), record["layout"]
+    if "frame" in state:
+        return Traversal(generator, state["frame"], **layout)
     if record["method"] not in EDITORS:
-        fitted: Any = partial(Traversal, generator) if "editor.frame" in tensors else Directions
-        return fitted(**part("editor."), **record["layout"])
-    editor = assemble(record["method"], record["layout"], part("editor."))
+        # Stored directions have the same bits on every machine, so they need no fingerprint to stand for them.
+        return Directions(state["directions"], **layout | {"fingerprint": None})
+    editor = assemble(record["method"], layout, state)
+    _solve_farther(editor, generator, traits.sweep_range)
     editor.search_truncation = record["recipe"]["truncation"]
     return editor
 
 
 def _refuse_if_overtaken(folder: Path) -> None:
-    steps, logged = read_record(folder)["recipe"]["steps"], len((folder / LOG).read_bytes().split()) - 1
+    """Refuse a folder whose training was continued after its editor was written, and has not finished."""
+    steps = read_record(folder)["recipe"]["steps"]
+    logged = len((folder / LOG).read_bytes().split()) - 1  # The log has a header, and then a line for each step.
     if logged > steps:
         raise InputError(
             f"The training in {folder} has gone on to step {logged} and not finished, and its editor is still that of "

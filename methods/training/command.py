@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bench import GeneratorTraits
 from bench.devices import find_device, keep_freed_memory
 from bench.errors import InputError
 from bench.files import locked_folder
@@ -21,7 +22,7 @@ from bench.workers import Workers, join_workers
 
 from ..editors.curvilinear import Curvilinear
 from ..editors.subspace import InSubspace
-from ..formats import latent_space
+from ..formats import compatibility
 from ..formats import trained as stored
 from .batches import draw_block
 from .folder import read_checkpoint, stored_recipe
@@ -76,8 +77,8 @@ def _write_editor(loop: Loop, generator: Any, how: dict[str, Any]) -> None:
         if isinstance(editor, InSubspace):
             inner, latents = editor.inner, editor.project(latents)
     if isinstance(inner, Curvilinear):
-        inner.choose_solver_steps(latents)
-    stored.write(loop.out, editor, {**loop.record, "training": how}, latent_space.landmarks(generator))
+        inner.choose_solver_steps(latents, GeneratorTraits.of(generator).sweep_range)
+    stored.write(loop.out, editor, {**loop.record, "training": how}, compatibility.landmarks(generator))
 
 
 @torch.enable_grad()

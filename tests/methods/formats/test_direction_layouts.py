@@ -118,7 +118,7 @@ def test_an_ambiguous_shape_says_how_to_declare_it(count, other, tmp_path):
     ],
 )
 def test_a_wrong_declaration_is_named(options, message, tmp_path):
-    np.savez(tmp_path / "d.npz", a=VECTOR, b=VECTOR)
+    np.savez(tmp_path / "d.npz", a=VECTOR, b=ROWS[:2])
     with pytest.raises(bench.InputError, match=message):
         shifts(f"{tmp_path / 'd.npz'}{options}")
 

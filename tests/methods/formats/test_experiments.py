@@ -9,6 +9,9 @@ import worlds
 from stand_ins import assert_within, checkpoint, expected, small_stylegan2
 
 import bench
+from bench_methods.editors.curvilinear import Curvilinear
+from bench_methods.formats import trained
+from bench_methods.formats.authors_weights import FLOW_KEYS, FLOW_PREFIX
 
 WARPED = {"gan_type": "SNGAN_MNIST", "num_support_sets": 6, "learn_gammas": True, "gamma": None, "z_truncation": None}
 FACES = WARPED | {"gan_type": "StyleGAN2"}
@@ -179,3 +182,69 @@ def test_published_editors_are_found_by_what_their_arguments_say(experiment):
 def test_no_editor_is_published_for_a_checkpoint_of_unknown_origin(place):
     with pytest.raises(bench.InputError, match="published no linear editor"):
         bench.load_editor("linear-published", bench.load_generator(place("mine.pt", small_stylegan2(dim=128))))
+
+
+def test_a_plug_in_that_names_only_its_kind_is_taken_on_trust(experiment):
+    arguments = WARPED | {"gan_type": "BigGAN", "biggan_target_classes": [239]}
+    folder = experiment(arguments, {"models/support_sets.pt": checkpoint("warped")})
+    assert bench.load_editor(folder, plug_in(128, gan_type="BigGAN")).num_directions == 6
+
+
+@pytest.mark.parametrize("settings", [None, "{}"])
+@pytest.mark.parametrize("file", ["models/deformator_5.pt", "models/checkpoint.pt", "support_sets.pt"])
+def test_weights_without_their_settings_ask_for_them_however_they_are_given(file, settings, place):
+    path = place(f"exp/{file}", {"log_mat_half": torch.zeros(3, 3)})
+    folder = path.parents[file.count("/")]
+    if settings:
+        (folder / "args.json").write_text(settings)
+    for spec in (folder, path.parent, path):
+        with pytest.raises(bench.InputError, match=r"exp.args\.json (is missing|names neither)"):
+            bench.load_editor(spec, plug_in(3))
+
+
+def test_one_file_of_an_experiment_gives_the_editor_of_that_step(experiment):
+    steps = {f"models/deformator_{step}.pt": checkpoint("linear_ortho", seed=seed) for step, seed in [(1, 0), (2, 1)]}
+    folder = experiment({"deformator": "ortho"}, steps)
+    assert_edits_as("linear_ortho", bench.load_editor(folder / "models" / "deformator_1.pt", plug_in(128)), 1e-4)
+
+
+def test_a_flow_that_is_too_stiff_is_the_editors_fault(experiment, monkeypatch):
+    monkeypatch.setattr("bench_methods.editors.curvilinear.SOLVER_STEPS", (2, 4))
+    state = {key: 30 * value for key, value in checkpoint("curvilinear16").items()}
+    with pytest.raises(bench.EditorError, match="too stiff"):
+        bench.load_editor(experiment(WARPED | {"flow": "FFJORD"}, {"models/support_sets.pt": state}), plug_in(16))
+
+
+@pytest.mark.parametrize("source", ["authors", "ours"])
+def test_a_flow_is_solved_as_far_as_its_generators_normalisation_looks(source, experiment, tmp_path):
+    """The field is zero up to about 19 and steep around 21, so only the edits that go that far need many steps."""
+    editor = Curvilinear(2, 2, [2], steps=2).requires_grad_(False)
+    inner, outer = editor.flow.layers
+    for weight in editor.flow.parameters():
+        weight.zero_()
+    inner.linear.weight.copy_(8 * torch.eye(2)[[0, 0]])
+    inner.linear.bias.copy_(torch.tensor([-168.0, -900]))
+    outer.linear.weight[0] = torch.tensor([-20.0, 20])
+
+    members = {"latent_space": "plane", "sweep_range": 4.5}
+    if source == "authors":
+        ours = {ours: theirs for theirs, ours in FLOW_KEYS.items()}
+        state = {
+            f"{FLOW_PREFIX}{number}.{ours[name]}": value
+            for number, layer in enumerate(editor.flow.layers)
+            for name, value in layer.state_dict().items()
+        }
+        folder = experiment({"flow": "FFJORD"}, {"models/support_sets.pt": state})
+    else:
+        record = {"method": "curvilinear", "generator": {"latent_dim": 2} | members, "recipe": {"truncation": None}}
+        trained.write(folder := tmp_path / "ours", editor, record, {})
+
+    def error(sweep_range):
+        """Return how far an edit by 21 is from the same edit in 512 solver steps."""
+        found = bench.load_editor(folder, plug_in(2, **members | {"sweep_range": sweep_range})).double()
+        edit = (torch.zeros(1, 2).double(), torch.tensor([0]), torch.tensor([21.0]))
+        edited = found.edit(*edit)
+        found.flow.steps = 512
+        return (edited - found.edit(*edit)).abs().max()
+
+    assert error(4.5) < 1e-4 < error(3.0)

@@ -14,7 +14,7 @@ from stand_ins import assert_within
 import bench
 from bench.commands.cli import main
 from bench.runs.read import same_component
-from bench_methods import shipped
+from bench_methods import pretrained
 
 METHODS = ["curvilinear", "warped", "linear"]
 FIXTURES = Path(worlds.__file__).with_name("fixtures")
@@ -105,12 +105,12 @@ def test_a_generator_that_declares_nothing_is_judged_by_its_pictures(draft, mobi
 
 
 def test_the_shipped_editors_had_the_same_training_and_are_small():
-    records = [json.loads((shipped.FOLDER / name / "editor.json").read_bytes()) for name in METHODS]
+    records = [json.loads((pretrained.FOLDER / name / "editor.json").read_bytes()) for name in METHODS]
     assert [record["method"] for record in records] == METHODS
     own = {"probes": 0, "learning_rate": 0}  # The flow has its own.
     assert all(record["recipe"] | own == records[0]["recipe"] | own for record in records)
     assert all(same_component(record["generator"], records[0]["generator"]) for record in records)
-    assert sum(path.stat().st_size for path in shipped.FOLDER.glob("*/*")) < 20e6
+    assert sum(path.stat().st_size for path in pretrained.FOLDER.glob("*/*")) < 20e6
 
 
 def test_the_shipped_curvilinear_editor_is_curved_and_exact(draft):

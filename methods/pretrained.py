@@ -1,15 +1,20 @@
-"""The linear and warped editors that their authors published, for the generator at hand."""
+"""The trained editors that have a name: ours, which come with the package, and those that their authors published."""
 
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bench import Editor, Generator, GeneratorTraits
 from bench.errors import InputError, NotTrainedError
-from bench.generators.base import FromNoise
 from bench.weights.downloads import WebFile
 
 from .editors.base import Trainable
+from .formats import trained as stored
 from .formats.authors import ARGUMENTS, Experiment, load
+from .formats.compatibility import Network
+
+FOLDER = Path(__file__).with_name("trained")
+"""Our editors, trained in the W space of StyleGAN2-FFHQ as docs/training.md describes."""
 
 LINEAR = {
     "SNGAN_MNIST": "rzurpt5gzb14a1q/pretrained_mnist",
@@ -18,6 +23,7 @@ LINEAR = {
     "ProgGAN": "707xjn1rla8nwqc/pretrained_proggan",
     "StyleGAN2": "c3aaq7i6soxmpzu/pretrained_stylegan2_ffhq",
 }
+"""The Dropbox address of the linear editor for each kind of generator."""
 WARPED = {
     "SNGAN_MNIST": (
         "sn16j9w6h35nyqv/SNGAN_MNIST-LeNet-K64-D128-LearnGammas-eps0.15_0.25",
@@ -40,10 +46,26 @@ WARPED = {
         "2579db60d2f04065f05d3aa86216c0a6f7b04022f2623ba770311c3c3c4a88de",
     ),
 }
+"""The Dropbox address of the warped editor for each kind of generator, and the SHA-256 of its archive."""
+
+
+def curvilinear(generator: Generator) -> Editor:
+    """Commuting edits along learned curves (DeCurvEd), for FFHQ."""
+    return stored.load(FOLDER / "curvilinear", generator, "curvilinear")
+
+
+def warped(generator: Generator) -> Editor:
+    """Edits along learned vector fields (WarpedGANSpace), for FFHQ."""
+    return stored.load(FOLDER / "warped", generator, "warped")
+
+
+def linear(generator: Generator) -> Editor:
+    """Learned orthogonal directions (LinearGANSpace), for FFHQ."""
+    return stored.load(FOLDER / "linear", generator, "linear")
 
 
 def _describes(method: str, gan_type: str, path: Path) -> bool:
-    """Many folders have an `args.json`, so this one is known by what it says."""
+    """Tell whether an `args.json` is that of the published editor. Its name is too common to go by."""
     try:
         experiment = Experiment.open(path.parent)
     except InputError:
@@ -51,13 +73,14 @@ def _describes(method: str, gan_type: str, path: Path) -> bool:
     if (experiment.method, experiment.gan_type) != (method, gan_type) or experiment.weights is None:
         return False
     if method == "linear":  # DeCurvEd's code trains linear editors too, and its authors published none.
-        return "num_support_sets" not in experiment.arguments
+        return experiment.is_of_latent_discovery
     name = WARPED[gan_type][0].partition("/")[2]
     sizes = "-K{}-D{}-".format(experiment.first("num_support_sets"), experiment.first("num_support_dipoles"))
     return experiment.weights.name == "support_sets.pt" and (name in path.parts or sizes in name)
 
 
 def archive(method: str, gan_type: str) -> WebFile:
+    """Return the download of a published editor."""
     address, checksum = WARPED[gan_type] if method == "warped" else (LINEAR[gan_type], "")
     return WebFile(
         ARGUMENTS,
@@ -70,19 +93,23 @@ def archive(method: str, gan_type: str) -> WebFile:
     )
 
 
-class Published:
+class AuthorsEditor:
+    """The factory of a method's editors as its authors published them, one for each of the paper's generators."""
+
     def __init__(self, method: str, description: str) -> None:
-        self.method, self.__doc__ = method, description
+        self.method = method
+        self.__doc__ = description
 
     def weight_files_for(self, generator: Any) -> tuple[WebFile, ...]:
-        """`generator` may also be its factory."""
-        gan_type, model = getattr(generator, "gan_type", None), getattr(generator, "latent_space", None)
-        unknown_checkpoint = isinstance(generator, FromNoise) and not model
-        if gan_type not in LINEAR or "car" in (model or "") or unknown_checkpoint:
+        """Return the archive for a generator or its factory, or nothing if the authors published none."""
+        traits = GeneratorTraits.of(generator)
+        # A checkpoint that was given by its path has all the members of a built-in generator except a name.
+        is_unknown_checkpoint = traits.fingerprint and traits.sample_noise and not traits.latent_space
+        if traits.gan_type not in LINEAR or Network.of(traits).data_set == "car" or is_unknown_checkpoint:
             return ()
-        return (archive(self.method, str(gan_type)),)
+        return (archive(self.method, str(traits.gan_type)),)
 
-    def __call__(self, generator: Any) -> Trainable:
+    def __call__(self, generator: Generator) -> Trainable:
         if not (files := self.weight_files_for(generator)):
             raise NotTrainedError(f"The authors published no {self.method} editor for this generator", self.method)
         experiment = Experiment.open(files[0].fetch().parent)
@@ -91,5 +118,5 @@ class Published:
         return load(experiment, generator, "w" if in_w else None)
 
 
-linear = Published("linear", "LinearGANSpace as Voynov and Babenko trained it.")
-warped = Published("warped", "WarpedGANSpace as Tzelepis et al. trained it.")
+linear_published = AuthorsEditor("linear", "LinearGANSpace as Voynov and Babenko trained it.")
+warped_published = AuthorsEditor("warped", "WarpedGANSpace as Tzelepis et al. trained it.")
