@@ -13,9 +13,10 @@ class Trainable(nn.Module):
     search_truncation: float | None = None
     """The bound on z in its training, which its search then keeps to."""
     provenance: dict[str, Any] | None = None
+    """Where its weights came from, for `run.json`."""
 
     def layout(self) -> dict[str, Any]:
-        """The arguments that build an editor of this shape."""
+        """Return the arguments that build an editor of this shape."""
         raise NotImplementedError
 
     def edit(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
@@ -23,7 +24,8 @@ class Trainable(nn.Module):
         weights = next(self.parameters())
         rows = latents.to(weights).flatten(0, -2)
         layers = latents.shape[1:-1].numel()
-        index, amount = index.to(rows.device).repeat_interleave(layers), amount.to(rows).repeat_interleave(layers)
+        index = index.to(rows.device).repeat_interleave(layers)
+        amount = amount.to(rows).repeat_interleave(layers)
         with torch.autocast(rows.device.type, enabled=False):
             return self(rows, index, amount).reshape(latents.shape).to(latents)
 

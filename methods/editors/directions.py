@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+SKETCH_WAVES = 4
+SKETCH_STEP = 0.01
 
 
 def unit_length(directions: Tensor) -> Tensor:
@@ -13,36 +17,51 @@ def unit_length(directions: Tensor) -> Tensor:
     Layers that a direction leaves alone do not count, so one vector is the same edit of a layer
     whether it is given once, for every layer, or for a few.
     """
-    layered = directions.double().reshape(len(directions), -1, directions.shape[-1])
-    layered = layered / layered.abs().amax(dim=(1, 2), keepdim=True)  # Squares of any scale stay finite.
+    layered = directions.cpu().double().reshape(len(directions), -1, directions.shape[-1])
+    layered = layered / layered.abs().amax(dim=(1, 2), keepdim=True)  # This keeps the squares finite at any scale.
     squares = layered.square().sum(dim=2)
     lengths = (squares.sum(dim=1) / (squares > 0).sum(dim=1)).sqrt()
-    return (layered / lengths[:, None, None]).reshape(directions.shape).float()
+    return (layered / lengths[:, None, None]).reshape(directions.shape).float().to(directions.device)
 
 
 def coordinates_along(directions: Tensor, latents: Tensor) -> Tensor:
-    """Express (B, D) latents in (K, D) or (K, L, D) directions by least squares. An edit then moves one column."""
-    dual = torch.linalg.pinv(directions.flatten(1).double(), rtol=1e-6).unflatten(0, (-1, latents.shape[1])).sum(dim=0)
-    return (latents.to(dual) @ dual).to(latents)
+    """Express (B, D) latents in (K, D) or (K, L, D) directions by least squares. An edit then moves one column.
+
+    The arithmetic is done on the CPU, because Apple's GPUs have no float64.
+    """
+    dual = torch.linalg.pinv(directions.cpu().double().flatten(1), rtol=1e-6)  # (L * D, K)
+    dual = dual.unflatten(0, (-1, latents.shape[1])).sum(dim=0)  # Every layer is given the same latent.
+    return (latents.cpu().double() @ dual).to(latents.dtype).to(latents.device)
+
+
+def sketch(rows: Tensor) -> str:
+    """Describe computed rows by a few rounded numbers, which another machine's last bits seldom change.
+
+    Each number is the projection of all the rows, scaled to length 1, on a fixed wave. Turning any one row by a
+    degree or more all but certainly changes one of them.
+    """
+    values = F.normalize(rows.detach().cpu().double().flatten(1)).flatten()
+    phases = torch.arange(1, len(values) + 1, dtype=torch.float64) ** 1.5
+    projections = [(number * phases).cos() @ values for number in range(1, SKETCH_WAVES + 1)]
+    return f"{tuple(rows.shape)} {[round(float(each) / SKETCH_STEP) for each in projections]}"
 
 
 class Directions(nn.Module):
     """Linear edits along directions of shape (K, D), or (K, layers, D) where layers differ.
 
     Args:
-        directions: Of any non-zero length.
-        names: One for each direction, shown beside its index.
-        fingerprint: Stands for the directions in the content hash, if they are computed and their
-            last bits depend on the machine.
+        directions: The directions, each of any length but zero.
+        names: A name for each direction, shown beside its index.
+        fitted_by: The method that computed the directions, if one did. Their last bits then depend on the machine.
         provenance: How they were fitted, for the records.
-        taught_by: The predictors that supervised them, if any did.
+        taught_by: The name of the predictors that supervised them, if any did.
     """
 
     def __init__(
         self,
         directions: Tensor,
         names: Sequence[str] = (),
-        fingerprint: str | None = None,
+        fitted_by: str | None = None,
         provenance: dict[str, Any] | None = None,
         taught_by: str | None = None,
     ) -> None:
@@ -50,13 +69,18 @@ class Directions(nn.Module):
         self.directions = nn.Buffer(unit_length(directions))
         self.num_directions = len(directions)
         self.direction_names = list(names)
-        self.fingerprint, self.provenance, self.taught_by = fingerprint, provenance, taught_by
+        self.fitted_by = fitted_by
+        self.provenance = provenance
+        self.taught_by = taught_by
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Stands for fitted directions as they are now. Others have none, so that every bit of them is hashed."""
+        return self.fitted_by and f"{self.fitted_by} {sketch(self.directions)} {self.direction_names}"
 
     def layout(self) -> dict[str, Any]:
-        """The arguments, the directions apart, that build this editor again."""
-        return {"names": self.direction_names} | {
-            name: getattr(self, name) for name in ("fingerprint", "provenance", "taught_by")
-        }
+        """Return the arguments, apart from the directions, that a folder stores to build this editor again."""
+        return {"names": self.direction_names, "provenance": self.provenance, "taught_by": self.taught_by}
 
     def coordinates(self, latents: Tensor) -> Tensor:
         return coordinates_along(self.directions, latents)
@@ -64,6 +88,9 @@ class Directions(nn.Module):
     def edit(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
         shifts = self.directions[index.to(self.directions.device)].to(latents)
         shifts = torch.einsum("b,b...->b...", amount.to(latents), shifts)
+        # Whichever of the two has no axis for the layers is the same in every layer.
         if latents.ndim < shifts.ndim:
-            return latents[:, None] + shifts
-        return latents + (shifts[:, None] if shifts.ndim < latents.ndim else shifts)
+            latents = latents[:, None]
+        elif shifts.ndim < latents.ndim:
+            shifts = shifts[:, None]
+        return latents + shifts

@@ -13,7 +13,7 @@ Field = Callable[[Tensor | float, Tensor], Tensor]
 
 
 class ConcatSquash(nn.Module):
-    """(W x + b) * sigmoid(gate(t)) + drift * t."""
+    """A dense layer that depends on time: (W x + b) * sigmoid(gate_slope * t + gate_bias) + drift * t."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class ConcatSquash(nn.Module):
 
 
 def unrolled_rk4(field: Field, state: Tensor, start: float, end: float, steps: int) -> Tensor:
-    """torchdiffeq's `rk4`, the 3/8 rule, with the times kept on the host.
+    """Integrate as torchdiffeq's `rk4` does, by the 3/8 rule, with the times kept on the host.
 
     torchdiffeq moves them to the device and compares them there, which stalls a GPU at every step.
     """
@@ -67,9 +67,9 @@ class Flow(nn.Module):
 
     Args:
         dim: The size of a point.
-        widths: Of the hidden layers of g, which have tanh after them.
-        duration: T.
-        steps: Runge-Kutta steps from 0 to T.
+        widths: The widths of the hidden layers of g, which have tanh after them.
+        duration: The time T for which the flow runs.
+        steps: The number of Runge-Kutta steps from 0 to T.
     """
 
     def __init__(self, dim: int, widths: Sequence[int], duration: float, steps: int) -> None:
@@ -78,7 +78,7 @@ class Flow(nn.Module):
         self.layers = nn.ModuleList(ConcatSquash(*sizes) for sizes in pairwise([dim, *widths, dim]))
 
     def velocity(self, t: Tensor | float, u: Tensor) -> Tensor:
-        """g(t, u)."""
+        """Return g(t, u)."""
         *hidden, last = self.layers
         for layer in hidden:
             u = layer(t, u).tanh()
@@ -109,9 +109,10 @@ class Flow(nn.Module):
 
     def with_estimates(self, z: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
         """Return f(z), and for each of (P, B, dim) probes the integral (B, P) of pᵀ(∂g/∂u)p, Hutchinson's estimate."""
-        state = self._solve(partial(self.velocity_and_trace, probes), F.pad(z, (0, len(probes))), 0.0, self.duration)
+        start = F.pad(z, (0, len(probes)))  # Each integral is one more column of the state, and starts at zero.
+        state = self._solve(partial(self.velocity_and_trace, probes), start, 0.0, self.duration)
         return state[:, : self.dim], state[:, self.dim :]
 
     def log_determinant(self, z: Tensor) -> Tensor:
-        """The exact log det ∂f/∂z, (B,). It costs `dim` probes."""
+        """Return the exact log det ∂f/∂z, (B,). It costs `dim` probes."""
         return self.with_estimates(z, split_probes(torch.ones_like(z), self.dim))[1].sum(dim=1)

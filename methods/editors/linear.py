@@ -11,10 +11,12 @@ from .directions import coordinates_along
 from .warped import STEP
 
 TYPES = ("orthogonal", "projective", "plain")
+ROUNDING = 1e-5
+"""An amount this close to a whole number of steps has no remainder."""
 
 
 class Linear(Trainable):
-    """z + shift, where the shift depends on `linear_type`.
+    """The editor that takes z to z + shift, where the shift depends on `linear_type`.
 
     - orthogonal: t d_k, with orthonormal directions. Only these edits add up and undo.
     - plain: t d_k + b.
@@ -44,9 +46,12 @@ class Linear(Trainable):
         return z + shift
 
     def edit_officially(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
-        """The authors add up steps of 0.15, each with the bias."""
-        steps, size = (amount.abs() / STEP + 1e-5).floor(), amount.sign() * STEP
-        rest = amount - steps * size
-        step, last = (self.edit(latents, index, part) - latents for part in (size, rest))
-        parts = [(steps, step), (rest.abs() > 1e-5, last)]
-        return latents + sum(torch.einsum("b,b...->b...", times.to(latents), shift) for times, shift in parts)
+        """Edit as the authors' code does: in whole steps of 0.15 and a remainder, each with the bias."""
+        whole_steps = (amount.abs() / STEP + ROUNDING).floor()
+        step = amount.sign() * STEP
+        remainder = amount - whole_steps * step
+
+        def shift(size: Tensor, times: Tensor) -> Tensor:
+            return torch.einsum("b,b...->b...", times.to(latents), self.edit(latents, index, size) - latents)
+
+        return latents + (shift(step, whole_steps) + shift(remainder, remainder.abs() > ROUNDING))

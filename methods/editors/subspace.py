@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from .base import Trainable
+from .linear import Linear
 
 
 class InSubspace(Trainable):
@@ -23,11 +24,12 @@ class InSubspace(Trainable):
         return self.inner.layout()
 
     def project(self, z: Tensor) -> Tensor:
+        """Return the (B, R) coordinates of latents along the axes."""
         return (z - self.mean) @ self.axes.T
 
     @property
     def coordinates(self) -> Callable[[Tensor], Tensor]:
-        """Absent if the inner editor has none."""
+        """The inner editor's coordinates. If it has none, the `AttributeError` makes this member absent too."""
         inner: Any = self.inner.coordinates
         return lambda z: inner(self.project(z))
 
@@ -37,7 +39,7 @@ class InSubspace(Trainable):
 
     def edit_officially(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
         u = self.project(latents.to(self.axes))
-        edit = getattr(self.inner, "edit_officially", self.inner.edit)
+        edit = self.inner.edit_officially if isinstance(self.inner, Linear) else self.inner.edit
         return latents + ((edit(u, index, amount) - u) @ self.axes).to(latents)
 
     def edit_with_penalty(self, z: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:

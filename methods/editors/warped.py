@@ -10,10 +10,13 @@ from torch import Tensor, nn
 from .base import Trainable
 
 STEP = 0.15
+"""The length of one step along a path in the authors' code."""
 
 
 class Warped(Trainable):
-    """Field k is -Σ_j alpha_kj exp(-gamma_k |z - s_kj|²) (z - s_kj), scaled to length 1.
+    """The editor that follows a vector field for each index.
+
+    Field k is -Σ_j alpha_kj exp(-gamma_k |z - s_kj|²) (z - s_kj), scaled to length 1.
 
     An edit follows it in whole steps of 0.15, then by the remainder. It starts as the authors' does:
     pairs of centres (s, -s) in random directions, at radii from 1 to 4, and gamma = 1 / dim.
@@ -36,12 +39,14 @@ class Warped(Trainable):
         return {"dim": dim, "num_directions": count, "dipoles": poles // 2}
 
     def forward(self, z: Tensor, index: Tensor, amount: Tensor) -> Tensor:
-        centres, alphas, gammas = self.centres[index], self.alphas[index], self.log_gammas[index, None].exp()
+        centres, alphas = self.centres[index], self.alphas[index]
+        gammas = self.log_gammas[index, None].exp()
         squares = centres.square().sum(dim=2)
         longest = self.longest or max(amount.abs().tolist(), default=0.0)
         for step in range(math.ceil(longest / STEP)):
             # Scaling to length 1 cancels any common factor, and softmax keeps far Gaussians from underflowing.
-            weights = alphas * (gammas * (2 * torch.einsum("bjd,bd->bj", centres, z) - squares)).softmax(dim=1)
+            exponents = gammas * (2 * torch.einsum("bjd,bd->bj", centres, z) - squares)
+            weights = alphas * exponents.softmax(dim=1)
             field = torch.einsum("bj,bjd->bd", weights, centres) - weights.sum(dim=1, keepdim=True) * z
             size = amount.sign() * (amount.abs() - step * STEP).clamp(0, STEP)
             z = z + size[:, None] * F.normalize(field, dim=1)

@@ -47,7 +47,7 @@ def _same_tensors(editor: Any, folder: Path) -> bool:
 
 
 def _refuse_another(options: TrainOptions, record: dict[str, Any], editor: Any = None) -> None:
-    """Only a folder with this very editor, or with nothing of ours, will do."""
+    """Refuse an output folder that holds anything of ours except this very editor."""
     folder = options.folder
     if (folder / stored.RECORD).exists():
         found = stored.read_record(folder)
@@ -75,7 +75,7 @@ def fit(options: TrainOptions) -> None:
         "generator": stored.describe_generator(gan, device)[0],
     }
     _refuse_another(options, record)  # Before the fit too, which may be long.
-    editor = recipe.build(gan.entered(), device=device, predictors=teacher).object
+    editor = recipe.build(gan.entered(), device=device, predictors=options.predictors).object
     with locked_folder(options.folder):
         _refuse_another(options, record, editor)
         if not (options.folder / stored.RECORD).exists():

@@ -1,23 +1,36 @@
 """GANSpace (Härkönen et al., 2020): the principal axes of the latents."""
 
+import torch
 from torch import Tensor
 
-from bench.contracts import Generator
+from bench import Generator, GeneratorTraits
 
 from ..editors.directions import Directions
-from .cache import fit_file, remembered
-from .options import DIRECTIONS, check_count, check_seed, with_seed
-from .principal import CHUNK, CHUNKS, fitting_seed, principal_components
+from .cache import Fit, remembered
+from .options import DIRECTIONS, check_count, check_seed
+from .principal import latent_chunks, principal_components
 
 
-def principal_axes(generator: Generator, seed: int = 0) -> Tensor:
-    path = fit_file("principal axes", [generator.sample(CHUNK, fitting_seed(CHUNKS * seed))])
-    return remembered(path, lambda: (principal_components(generator, seed).axes, {}))[0]
+@torch.no_grad()
+def principal_axes(generator: Generator, traits: GeneratorTraits, seed: int) -> Tensor:
+    """Return the principal axes as rows, the largest variance first.
+
+    Drawing the latents is most of the work, so a stored fit that had to draw them all would save nothing. A fit is
+    therefore stored only for a generator whose fingerprint vouches for `sample`, and is held to its first latents too.
+    """
+
+    def fit() -> Fit:
+        return Fit(principal_components(generator, seed).axes, {})
+
+    if traits.fingerprint is None:
+        return fit().directions
+    settings = {"fit": "principal axes", "generator": (type(generator), traits.fingerprint), "seed": seed}
+    return remembered(fit, settings, [next(latent_chunks(generator, seed))]).directions
 
 
 def ganspace(generator: Generator, *, directions: int = DIRECTIONS, seed: int = 0) -> Directions:
     """The first principal axes of the generator's latents (GANSpace)."""
     check_count("directions", directions)
     check_seed(seed)
-    axes = principal_axes(generator, seed)[:directions]
-    return Directions(axes, fingerprint=with_seed(f"ganspace {len(axes)} of {CHUNKS * CHUNK}", seed))
+    axes = principal_axes(generator, GeneratorTraits.of(generator), seed)
+    return Directions(axes[:directions], fitted_by="ganspace")

@@ -1,68 +1,104 @@
 """Local bases (Choi et al., 2022): the singular vectors of a mapping network's Jacobian."""
 
 import copy
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from bench.errors import InputError
-from bench.kernels import dense
-from bench.scoring.checked_calls import blamed_on
+from bench import Generator, GeneratorTraits
+from bench.errors import InputError, describe
 
 from .principal import fitting_seed
 
 CHECKED = 512
+"""How many latents are drawn to compare a generator's `mapping` with its `sample`."""
 
 
 class LocalBasis(NamedTuple):
+    """The part of a Jacobian's singular value decomposition that lies in the editing space."""
+
     variances: Tensor
     """All squared singular values, the largest first."""
     vectors: Tensor
     """The left singular vectors, as rows in the same order."""
 
 
-def draw_noise(generator: Any, count: int, seed: int) -> Tensor:
-    """Draw z on the CPU as the generator does: standard normal, within its truncation if it has one."""
-    z = torch.empty(count, getattr(generator, "noise_dim", generator.latent_dim))
-    random = torch.Generator().manual_seed(fitting_seed(seed))
-    if hasattr(generator, "sample_truncated") and (bound := getattr(generator, "truncation", None)):
-        return nn.init.trunc_normal_(z, a=-bound, b=bound, generator=random)
-    return z.normal_(generator=random)
+class MappingNetwork:
+    """A frozen float32 copy, on the CPU, of a generator's network from z to the editing space.
+
+    A generator without one, or with one that does not give its latents, is refused in the name of `method`.
+    """
+
+    def __init__(self, generator: Generator, traits: GeneratorTraits, method: str) -> None:
+        if not isinstance(traits.mapping, nn.Module):
+            raise InputError(
+                f"{method} needs a mapping network from z to the editing space, and this generator has none. Use a "
+                "StyleGAN2 that is not edited in Z, or give your generator a torch module `mapping` (docs/plugins.md)."
+            )
+        self.module = copy.deepcopy(traits.mapping).cpu().float().eval().requires_grad_(False)
+        self.noise_dim = traits.noise_dim or generator.latent_dim
+        # Other generators may mean StyleGAN's psi by `truncation`, which is no bound on z.
+        self.bound = traits.truncation if traits.sample_truncated else None
+        self._check_against(generator, method)
+
+    def __call__(self, z: Tensor) -> Tensor:
+        return self.module(z)
+
+    def draw_noise(self, count: int, seed: int) -> Tensor:
+        """Draw z as the generator does: standard normal, within its truncation if it has one."""
+        shape = (count, self.noise_dim)
+        random = torch.Generator().manual_seed(fitting_seed(seed))
+        if not self.bound:
+            return torch.randn(shape, generator=random)
+        # The distribution function is inverted here, because the algorithm of torch's trunc_normal_ has changed.
+        uniform = 2 * torch.rand(shape, generator=random, dtype=torch.float64) - 1
+        return (math.sqrt(2) * torch.erfinv(uniform * math.erf(self.bound / math.sqrt(2)))).float()
+
+    def jacobian(self, z: Tensor) -> Tensor:
+        """Return ∂ mapping / ∂z at one z, with shape (latent_dim, noise_dim)."""
+        with torch.inference_mode(False), torch.enable_grad():
+            return torch.func.jacrev(lambda point: self(point[None])[0])(z.clone()).detach()
+
+    def values_and_slopes(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the latents of (B, noise_dim) z, and a fixed random mixture of the rows of the Jacobian at each.
+
+        For the cost of one backward pass, these tell this mapping from any with other Jacobians at those z.
+        """
+        with torch.inference_mode(False), torch.enable_grad():
+            z = z.clone().requires_grad_()
+            latents = self(z)
+            mixture = torch.randn(latents.shape, generator=torch.Generator().manual_seed(0))
+            return latents.detach(), torch.autograd.grad(latents, z, mixture)[0]
+
+    @torch.no_grad()
+    def _check_against(self, generator: Generator, method: str) -> None:
+        try:
+            mapped = self(self.draw_noise(CHECKED, 0))
+        except Exception as error:
+            raise InputError(
+                f"The generator's mapping(z) raised {describe(error)}. "
+                f"{method} calls it with standard normal z of shape (B, noise_dim)."
+            ) from error
+        if not _are_alike(mapped, generator.sample(CHECKED, 0).cpu().float()):
+            raise InputError(
+                f"{method} needs the generator's mapping(z) to give the latents that its sample gives, and they differ "
+                "in shape, mean or spread. Put all that sample does to z into `mapping`."
+            )
 
 
-@torch.no_grad()
-def mapping_of(generator: Any, method: str) -> nn.Module:
-    """Return a frozen float32 copy of the network from z to the editing space, on the CPU."""
-    if not isinstance(mapping := getattr(generator, "mapping", None), nn.Module):
-        raise InputError(
-            f"{method} needs a mapping network from z to the editing space, and this generator has none. Use a "
-            "StyleGAN2 that is not edited in Z, or give your generator a torch module `mapping` (docs/plugins.md)."
-        )
-    mapping = copy.deepcopy(mapping).cpu().float().eval().requires_grad_(False)
-    with blamed_on("The generator's mapping(z)", f"{method} calls it with standard normal z of shape (B, noise_dim)."):
-        mapped, sampled = mapping(draw_noise(generator, CHECKED, 0)), generator.sample(CHECKED, 0).cpu().float()
+def _are_alike(mapped: Tensor, sampled: Tensor) -> bool:
+    """Tell whether two sets of latents could be draws from one distribution, by their mean and spread."""
+    if mapped.shape != sampled.shape:
+        return False
     spread = sampled.var(dim=0).sum()
-    if (
-        mapped.shape != sampled.shape
-        or (mapped.mean(dim=0) - sampled.mean(dim=0)).square().sum() > 0.1 * spread
-        or not 2 / 3 < mapped.var(dim=0).sum() / spread < 3 / 2
-    ):
-        raise InputError(
-            f"{method} needs the generator's mapping(z) to give the latents that its sample gives, and they differ in "
-            "shape, mean or spread. Put all that sample does to z into `mapping`."
-        )
-    return mapping
+    offset = (mapped.mean(dim=0) - sampled.mean(dim=0)).square().sum()
+    return bool(offset <= 0.1 * spread and 2 / 3 < mapped.var(dim=0).sum() / spread < 3 / 2)
 
 
-def jacobian(mapping: nn.Module, z: Tensor) -> Tensor:
-    """∂ mapping / ∂z at one z: (latent_dim, noise_dim)."""
-    with torch.inference_mode(False), torch.enable_grad():
-        return torch.func.jacrev(lambda point: mapping(point[None])[0])(z.clone()).detach()
-
-
-def local_basis(matrix: Tensor) -> LocalBasis:
-    """The eigenvectors of J Jᵀ cost a third of an SVD, and the leading ones are as good."""
-    with torch.no_grad():
-        values, vectors = torch.linalg.eigh(dense(matrix, matrix))
-    return LocalBasis(values.flip(0).clamp_min(0)[: min(matrix.shape)], vectors.T.flip(0))
+def local_basis(jacobian: Tensor) -> LocalBasis:
+    """Decompose a Jacobian J by the eigenvectors of J Jᵀ. They cost a third of an SVD, and the first are as good."""
+    values, vectors = torch.linalg.eigh(jacobian @ jacobian.T)
+    variances = values.flip(0).clamp_min(0)
+    return LocalBasis(variances[: min(jacobian.shape)], vectors.T.flip(0))

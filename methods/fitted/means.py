@@ -11,17 +11,21 @@ from torch import Tensor
 
 ITERATIONS = 200
 TOLERANCE = 1e-4
-"""Of the mean logarithm's length, over the root mean square distance."""
+"""A mean has converged once the mean logarithm is shorter than this share of the root mean square distance."""
 ALIGNMENTS = 30
+"""The most rounds in which the signs of the frames' rows are turned."""
 HALVINGS = 12
+"""The descent stops if a step that was halved this often still does not lower the objective."""
 
 
 class Mean(NamedTuple):
+    """A Fréchet mean, and how its descent went."""
+
     point: Tensor
     objective: float
     """The mean squared distance."""
     extrinsic_objective: float
-    """The same for the start: the plain mean, projected on the manifold."""
+    """The mean squared distance at the start, which is the plain mean, projected on the manifold."""
     iterations: int
     converged: bool
 
@@ -30,29 +34,33 @@ class Mean(NamedTuple):
 
 
 def _nearest_frame(matrices: Tensor) -> Tensor:
+    """Return the nearest matrices with orthonormal rows."""
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
     return left @ right
 
 
 def nearest_rotation(matrices: Tensor) -> Tensor:
-    """U diag(1, ..., 1, det(U Vᵀ)) Vᵀ, for (..., d, d) matrices U S Vᵀ."""
+    """Return U diag(1, ..., 1, det(U Vᵀ)) Vᵀ, for (..., d, d) matrices U S Vᵀ."""
     left, _, right = torch.linalg.svd(matrices)
     left[..., -1] *= torch.linalg.det(left @ right).sign()[..., None]
     return left @ right
 
 
 def _descend(start: Tensor, measure: Callable[[Tensor], tuple[float, Tensor]], iterations: int) -> Mean:
-    """Follow the mean logarithm, in Barzilai-Borwein steps that are halved until the objective falls."""
+    """Follow the mean logarithm, in Barzilai-Borwein steps that are halved until the objective falls.
+
+    `measure` gives a point's mean squared distance from the data, and the mean of their logarithms at that point.
+    """
     point, length = start, 1.0
     objective, way = measure(point)
     extrinsic = objective
     for done in range(iterations + 1):
-        if converged := float(way.norm()) <= TOLERANCE * objective**0.5 + 1e-7:
-            break
-        if done == iterations:
+        converged = float(way.norm()) <= TOLERANCE * objective**0.5 + 1e-7
+        if converged or done == iterations:
             break
         for _ in range(HALVINGS):
-            new_objective, new_way = measure(candidate := _nearest_frame(point + length * way))
+            candidate = _nearest_frame(point + length * way)
+            new_objective, new_way = measure(candidate)
             if new_objective < objective:
                 break
             length /= 2
@@ -80,10 +88,13 @@ def subspace_mean(frames: Tensor, iterations: int = ITERATIONS) -> Mean:
         overlaps = (rows @ point.T).unflatten(0, frames.shape[:2])
         left, cosines, right = torch.linalg.svd(overlaps)
         angles = cosines.clamp(max=1).acos()
-        pull = ((left * _angle_over_sine(angles)[:, None]) @ right).flatten(0, 1).T @ rows / len(frames)
-        return float(angles.square().sum(dim=1).mean()), pull - pull @ point.T @ point
+        weights = (left * _angle_over_sine(angles)[:, None]) @ right
+        pull = weights.flatten(0, 1).T @ rows / len(frames)
+        mean_logarithm = pull - pull @ point.T @ point  # Only the part that leaves the subspace moves it.
+        return float(angles.square().sum(dim=1).mean()), mean_logarithm
 
-    return _descend(torch.linalg.eigh(rows.T @ rows).eigenvectors.T.flip(0)[: frames.shape[1]], measure, iterations)
+    principal_axes = torch.linalg.eigh(rows.T @ rows).eigenvectors.T.flip(0)
+    return _descend(principal_axes[: frames.shape[1]], measure, iterations)
 
 
 def rotation_mean(rotations: Tensor, iterations: int = ITERATIONS) -> Mean:
@@ -105,7 +116,9 @@ def basis_mean(subspace: Tensor, frames: Tensor, iterations: int = ITERATIONS) -
     A frame's rows have no sign, so each is first turned towards the same row of the frames' plain mean.
     """
     projected = frames.double() @ subspace.double().T
-    centre = _nearest_frame(torch.linalg.eigh(torch.einsum("nki,nkj->kij", projected, projected)).eigenvectors[..., -1])
+    # The first centre has, as its row k, the principal axis of the frames' rows k, which their signs do not affect.
+    scatter = torch.einsum("nki,nkj->kij", projected, projected)
+    centre = _nearest_frame(torch.linalg.eigh(scatter).eigenvectors[..., -1])
     for _ in range(ALIGNMENTS):
         flipped = (projected * centre).sum(dim=2, keepdim=True) < 0
         projected = torch.where(flipped, -projected, projected)

@@ -1,25 +1,28 @@
 """Find a z whose image under the mapping network is near a given latent."""
 
 import copy
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from .jacobians import draw_noise
+from .jacobians import MappingNetwork
 
 EXAMPLES = 8192
+"""How many pairs of z and latent the linear guess is fitted to."""
 STEPS, RATE = 100, 0.1
 RIDGE = 1e-3
-"""Of the latents' total variance."""
+"""The share of the latents' total variance that is added to each axis before it is whitened."""
 
 
 class Inverter:
-    """A linear guess, then Adam on the whitened miss. It works in float64, so a row's batch does not matter."""
+    """Inverts a mapping network: it makes a linear guess, and then minimises the whitened miss with Adam.
 
-    def __init__(self, generator: Any, mapping: nn.Module) -> None:
-        self.mapping = copy.deepcopy(mapping).double()
-        z = draw_noise(generator, EXAMPLES, 0)
+    It works in float64, so that a row's result does not depend on its batch.
+    """
+
+    def __init__(self, mapping: MappingNetwork) -> None:
+        self.mapping = copy.deepcopy(mapping.module).double()
+        z = mapping.draw_noise(EXAMPLES, 0)
         with torch.no_grad():
             latents, z = mapping(z).double(), z.double()
         self.mean, self.spread = latents.mean(dim=0), z.std()
@@ -31,11 +34,14 @@ class Inverter:
         with torch.inference_mode(False), torch.enable_grad():
             latents = latents.detach().double().clone()
             z = (latents - self.mean) @ self.guess
-            z = (z * self.spread / z.square().mean(dim=1, keepdim=True).sqrt().clamp_min(1e-12)).requires_grad_()
+            # A regression's guess is too short, so it is stretched to the usual length of a z.
+            size = z.square().mean(dim=1, keepdim=True).sqrt().clamp_min(1e-12)
+            z = (z * self.spread / size).requires_grad_()
             optimiser = torch.optim.Adam([z])
             for step in range(STEPS):
                 optimiser.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
                 optimiser.zero_grad()
-                ((self.mapping(z) - latents) @ self.whiten).square().sum().backward()
+                miss = (self.mapping(z) - latents) @ self.whiten
+                miss.square().sum().backward()
                 optimiser.step()
         return z.detach().float()

@@ -2,7 +2,7 @@
 
 import torch
 
-from bench.contracts import Generator
+from bench import Generator
 
 from ..editors.directions import Directions
 from .options import DIRECTIONS, check_count, check_seed
@@ -13,6 +13,8 @@ def random_directions(generator: Generator, *, directions: int = DIRECTIONS, see
     """Seeded isotropic directions, as many as ganspace has (the control)."""
     check_count("directions", directions)
     check_seed(seed)
-    random = torch.Generator().manual_seed(seed := fitting_seed(-1 - seed))
-    drawn = [torch.randn(generator.latent_dim, generator=random) for _ in range(min(directions, generator.latent_dim))]
-    return Directions(torch.stack(drawn), fingerprint=f"random {directions} from {seed}")
+    # These seeds count down from the top, so that the directions are not the latents that another method is fitted on.
+    random = torch.Generator().manual_seed(fitting_seed(-1 - seed))
+    count = min(directions, generator.latent_dim)
+    drawn = [torch.randn(generator.latent_dim, generator=random) for _ in range(count)]
+    return Directions(torch.stack(drawn), fitted_by="random")

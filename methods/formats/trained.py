@@ -25,6 +25,7 @@ from ..editors.directions import Directions
 from ..editors.linear import Linear
 from ..editors.subspace import InSubspace
 from ..editors.warped import Warped
+from ..fitted.jacobians import MappingNetwork
 from ..fitted.traversal import Traversal
 from . import compatibility
 
@@ -116,10 +117,9 @@ def load(folder: Path, generator: Generator, name: str | None = None) -> Editor:
         )
     state, layout = part("editor."), record["layout"]
     if "frame" in state:
-        return Traversal(generator, state["frame"], **layout)
+        return Traversal(MappingNetwork(generator, traits, record["method"]), state["frame"], **layout)
     if record["method"] not in EDITORS:
-        # Stored directions have the same bits on every machine, so they need no fingerprint to stand for them.
-        return Directions(state["directions"], **layout | {"fingerprint": None})
+        return Directions(state["directions"], **{key: layout[key] for key in ("names", "provenance", "taught_by")})
     editor = assemble(record["method"], layout, state)
     _solve_farther(editor, generator, traits.sweep_range)
     editor.search_truncation = record["recipe"]["truncation"]

@@ -7,10 +7,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from stand_ins import assert_within, checkpoint
+from torch._subclasses import FakeTensorMode
 from torch.func import functional_call
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from bench.errors import EditorError
 from bench_methods.editors.curvilinear import Curvilinear
+from bench_methods.editors.directions import Directions
 from bench_methods.editors.flow import split_probes
 from bench_methods.editors.linear import TYPES, Linear
 from bench_methods.editors.subspace import InSubspace
@@ -183,3 +186,18 @@ def test_a_flow_that_cannot_be_solved_is_refused(monkeypatch):
 def test_the_rotation_is_the_matrix_exponential(dim, scale):
     half = scale * torch.randn(dim, dim, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     assert_within(Rotation(2)(half), torch.matrix_exp(half - half.T).T[:2], 1e-7)
+
+
+def test_directions_need_no_float64_on_their_device():
+    """Apple's GPUs have none. Tensors without data, on torch's meta device, stand in for theirs."""
+
+    class WithoutFloat64(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+            result = function(*arguments, **keywords or {})
+            assert not isinstance(result, torch.Tensor) or result.device.type == "cpu" or result.dtype != torch.float64
+            return result
+
+    with FakeTensorMode(), WithoutFloat64():
+        z = torch.ones(2, DIM, device="meta")
+        coordinates = Directions(torch.ones(COUNT, 3, DIM, device="meta")).coordinates(z)
+    assert (coordinates.shape, coordinates.device) == ((2, COUNT), z.device)

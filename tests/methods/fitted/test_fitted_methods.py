@@ -1,3 +1,4 @@
+import copy
 import json
 
 import numpy as np
@@ -5,11 +6,15 @@ import pytest
 import torch
 import twisted
 import worlds
+from scipy.stats import kstest, truncnorm
 from stand_ins import assert_within, small_stylegan2
 
 import bench
 from bench.commands.cli import main
 from bench_methods.fitted import cache
+from bench_methods.fitted.interfacegan import interfacegan
+from bench_methods.fitted.jacobians import MappingNetwork
+from bench_methods.fitted.principal import fitting_seed
 
 AXES = torch.linalg.qr(torch.randn(40, 40, generator=torch.Generator().manual_seed(0))).Q
 GAINS = torch.tensor([3.0, 2.4, 1.9, 1.5] + [0.01] * 36)
@@ -240,11 +245,92 @@ def test_a_fit_is_cached_by_content_and_a_damaged_cache_is_refitted(offline, mon
     first, other = (bench.load_editor("frechet:samples=20", Mapped(bend)).directions for bend in (0.1, 0.5))
     assert not torch.allclose(first, other, atol=1e-3)
     with monkeypatch.context() as patch:
-        patch.setattr("bench_methods.fitted.frechet.jacobian", None)
+        patch.setattr("bench_methods.fitted.frechet.local_basis", None)
         assert torch.equal(bench.load_editor("frechet:samples=20", Mapped(0.1)).directions, first)
-    for path in (tmp_path / "cache" / "fits").iterdir():
-        path.write_bytes(path.read_bytes()[:50])
-    assert_within(bench.load_editor("frechet:samples=20", Mapped(0.1)).directions, first, 1e-6)
+    for damage in (lambda data: data[:50], lambda data: data[:-80] + bytes(80)):
+        for path in (tmp_path / "cache" / "fits").iterdir():
+            path.write_bytes(damage(path.read_bytes()))
+        assert_within(bench.load_editor("frechet:samples=20", Mapped(0.1)).directions, first, 1e-6)
+
+
+@pytest.fixture
+def keeps_every_fit(offline, monkeypatch):
+    monkeypatch.setattr(cache, "WORTH_KEEPING", 0)
+
+
+def test_a_stored_boundary_is_not_served_for_predictors_that_differ_on_later_latents(keeps_every_fit):
+    class Switching(worlds.Linear):
+        def score(self, images):
+            scores = super().score(images)
+            return scores | {"age": torch.where(scores["yaw"] > self.threshold, 9.0, scores["age"])}
+
+    def fitted(threshold):
+        Switching.threshold = threshold
+        return interfacegan(worlds.Pixels(), predictors=Switching(), samples=400)
+
+    first_latents = worlds.Pixels().sample(400, fitting_seed(0))[:4]
+    above_them = float(worlds.Linear().score(worlds.Pixels().render(first_latents))["yaw"].max()) + 0.01
+    before, after = fitted(1e9), fitted(above_them)
+    assert before.directions[0] @ after.directions[0] < 0.999
+    assert before.fingerprint != after.fingerprint == fitted(above_them).fingerprint
+
+
+def test_stored_axes_are_not_served_for_a_generator_that_differs_on_later_latents(keeps_every_fit):
+    class Late(worlds.Pixels):
+        def sample(self, count, seed):
+            latents = super().sample(count, seed)
+            latents[:, self.axis] *= 1 if seed == fitting_seed(0) else 3
+            return latents
+
+    for Late.axis in (1, 3):
+        assert bench.load_editor("ganspace", Late()).directions[0, Late.axis] > 0.99
+
+
+def test_a_stored_mean_is_not_served_for_a_mapping_with_the_same_values_and_other_slopes(keeps_every_fit):
+    class Steep(Bent):
+        def forward(self, z):
+            return super().forward(z) + self.bend * 100 * (z - z.detach())[:, 9:10] * self.axes[9] * self.steep
+
+    for steep, axis in [(0, 0), (1, 9)]:
+        generator = Mapped()
+        generator.mapping, Steep.steep = Steep(0.1), steep
+        assert (bench.load_editor("frechet:samples=20,directions=1", generator).directions @ AXES[axis]).abs() > 0.99
+
+
+def test_a_stored_fit_is_not_served_after_our_code_has_changed(keeps_every_fit, monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "CODE", tmp_path)
+
+    def served(code, number):
+        (tmp_path / "means.py").write_text(code)
+        return cache.remembered(lambda: cache.Fit(torch.tensor([number]), {}), {}, []).directions.item()
+
+    assert [served("old", 1), served("old", 2), served("new", 3)] == [1, 1, 3]
+
+
+def test_a_fingerprint_follows_the_directions_but_not_their_last_bits():
+    editor = bench.load_editor("random", Mapped())
+    before = editor.fingerprint
+    editor.directions *= 1 + 1e-7
+    assert editor.fingerprint == before
+    for row in range(editor.num_directions):
+        turned = copy.deepcopy(editor)
+        turned.directions[row] += 0.03 * AXES[row]
+        assert turned.fingerprint != before
+
+
+def test_a_fingerprint_follows_what_a_method_reads_of_its_generator():
+    other = Mapped(bend=0.3)
+    other.input_weights = lambda: [AXES[[1, 1, 1, 5, 5, 7]]]
+    other.sample = Mapped(bend=0.1).sample
+    for method in ("sefa", "local-basis:directions=4", "frechet:samples=20,directions=4"):
+        first, again, changed = (bench.load_editor(method, each) for each in (Mapped(0.1), Mapped(0.1), other))
+        assert first.fingerprint == again.fingerprint != changed.fingerprint
+
+
+def test_a_mapping_is_given_z_within_its_generators_truncation(place):
+    generator = bench.load_generator(f"{place('g.pt', small_stylegan2())}:truncation=0.7")
+    z = MappingNetwork(generator, bench.GeneratorTraits.of(generator), "frechet").draw_noise(500, 0)
+    assert kstest(z.flatten(), truncnorm(-0.7, 0.7).cdf).pvalue > 0.01
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymanopt.manifolds import Grassmann, SpecialOrthogonalGroup
+from scipy.optimize import brentq
 
 from bench_methods.fitted.means import basis_mean, nearest_rotation, rotation_mean, subspace_mean
 from bench_methods.fitted.pseudorank import TRACY_WIDOM, pseudorank
@@ -81,8 +82,26 @@ def test_a_planted_rank_is_found(rank, level):
     assert np.median(pseudorank(variances, 100)) == rank
 
 
-@pytest.mark.parametrize("alpha", [0.02, 0.3])
-def test_pure_noise_passes_for_signal_about_as_often_as_alpha_says(alpha):
-    """Somewhat more often in matrices this small: the noise's level is estimated as if the top value were signal."""
-    variances = torch.linalg.svdvals(noise(0, 400, 60, 80)).square().numpy()
-    assert alpha / 2 < np.mean(pseudorank(variances, 80, theta=1e-6, alpha=alpha) > 0) < 1.5 * alpha + 0.04
+def passes_kritchman_and_nadlers_first_test(values, n, quantile):
+    """Their two equations for one signal rho and the noise's variance, solved for the variance by bracketing."""
+    top, rest = values[0], len(values) - 1
+
+    def excess(variance):
+        rho = np.roots([1, -(top + variance * (1 - rest / n)), top * variance]).real.max()
+        return values.sum() - rho - rest * variance
+
+    variance = brentq(excess, values[1:].mean(), 1.2 * values.mean())
+    a, b = np.sqrt(n - 0.5), np.sqrt(rest - 0.5)
+    return n * top > variance * ((a + b) ** 2 + quantile * (a + b) * (1 / a + 1 / b) ** (1 / 3))
+
+
+@pytest.mark.parametrize(
+    ("alpha", "quantile", "level"), [(0.01, 2.0234, 0.031), (0.1, 0.4501, 0.194), (0.3, -0.5923, 0.46)]
+)
+def test_pure_noise_passes_for_signal_as_often_as_in_kritchman_and_nadlers_test(alpha, quantile, level):
+    """Their alpha is nominal. Each level is the true one for 60 x 80, as 20,000 other matrices give it."""
+    variances = torch.linalg.svdvals(noise(0, 1000, 60, 80)).square().numpy()
+    ours = pseudorank(variances, 80, theta=1e-6, alpha=alpha) > 0
+    theirs = [passes_kritchman_and_nadlers_first_test(values, 80, quantile) for values in variances]
+    assert np.mean(ours != theirs) <= 0.005  # Our quantiles are those of a gamma distribution.
+    assert ours.mean() == pytest.approx(level, abs=3 * np.sqrt(level * (1 - level) / len(ours)))
