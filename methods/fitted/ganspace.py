@@ -4,11 +4,15 @@ import torch
 from torch import Tensor
 
 from bench import Generator, GeneratorTraits
+from bench.errors import InputError
 
 from ..editors.directions import Directions
 from .cache import Fit, remembered
 from .options import DIRECTIONS, check_count, check_seed
 from .principal import latent_chunks, principal_components
+
+ISOTROPIC = 1.25
+"""Latents count as isotropic if no axis has more than this multiple of their mean variance."""
 
 
 @torch.no_grad()
@@ -28,9 +32,23 @@ def principal_axes(generator: Generator, traits: GeneratorTraits, seed: int) -> 
     return remembered(fit, settings, [next(latent_chunks(generator, seed))]).directions
 
 
+@torch.no_grad()
+def _refuse_isotropic(generator: Generator, first_axis: Tensor, seed: int) -> None:
+    """Refuse latents whose principal axes are only the noise of the sample, and so would be random directions."""
+    unseen = next(latent_chunks(generator, seed + 1))
+    if (unseen @ first_axis).var() < ISOTROPIC * unseen.var(dim=0).mean():
+        raise InputError(
+            "ganspace needs latents that vary more in some directions than in others, as those of W do. This generator "
+            "is edited in an isotropic Z, where it would find random directions. Use --method sefa, or random."
+        )
+
+
 def ganspace(generator: Generator, *, directions: int = DIRECTIONS, seed: int = 0) -> Directions:
     """The first principal axes of the generator's latents (GANSpace)."""
     check_count("directions", directions)
     check_seed(seed)
-    axes = principal_axes(generator, GeneratorTraits.of(generator), seed)
+    traits = GeneratorTraits.of(generator)
+    axes = principal_axes(generator, traits, seed)
+    if traits.space == "z":
+        _refuse_isotropic(generator, axes[0], seed)
     return Directions(axes[:directions], fitted_by="ganspace")

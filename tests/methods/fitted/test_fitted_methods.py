@@ -65,6 +65,15 @@ def test_ganspace_finds_planted_axes_in_order_of_variance():
     torch.testing.assert_close((found @ axes.float().T).abs(), torch.eye(worlds.DIM), atol=0.03, rtol=0)
 
 
+def test_ganspace_refuses_a_z_that_has_no_principal_axes():
+    isotropic, stretched = Mapped(), Mapped()
+    isotropic.sample = isotropic.sample_noise
+    isotropic.space = stretched.space = "z"
+    with pytest.raises(bench.InputError, match="isotropic Z"):
+        bench.load_editor("ganspace", isotropic)
+    assert bench.load_editor("ganspace", stretched).num_directions == 40
+
+
 def test_ganspace_matches_the_published_components(draft, public):
     published = torch.load(public / "e4e" / "ffhq_pca.pt", weights_only=True)["comp"][:, 0]
     ours = bench.load_editor("ganspace", draft).directions[:10]
