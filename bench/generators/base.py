@@ -12,6 +12,21 @@ from ..errors import InputError
 from ..weights.lookup import WeightFile, fingerprint
 from .layers import Affine
 from .mapping import Mapping
+from .noise import draw_normal
+
+LARGEST_CPU_SIDE = 256
+PIXEL_ROWS_AT_ONCE = 2**15
+
+
+def in_parts(latents: Tensor, side: int) -> Sequence[Tensor]:
+    """Split latents into the parts that a network of this resolution should render at once.
+
+    A CPU gains nothing from holding several large images, at hundreds of megabytes each. On a GPU, a layer of these
+    networks holds about 2¹⁵ · side values for each image, and many kernels refuse a tensor of 2³¹.
+    """
+    if latents.is_cpu and side > LARGEST_CPU_SIDE:
+        return latents.split(1)
+    return latents.split(PIXEL_ROWS_AT_ONCE // side)
 
 
 class FromNoise(nn.Module):
@@ -29,7 +44,7 @@ class FromNoise(nn.Module):
         self.truncation = None if truncation is None else float(truncation)
 
     def take_fingerprint(self, *files: WeightFile | Path, **options: Any) -> None:
-        """Stand for the files, and for the options that differ from their defaults."""
+        """Set `fingerprint` from the weight files, and from the options that differ from their defaults."""
         options["truncation"] = self.truncation
         changed = "".join(f" {name}={value}" for name, value in options.items() if value is not None)
         self.fingerprint = fingerprint(*files) + changed
@@ -39,19 +54,19 @@ class FromNoise(nn.Module):
         return self.sample_truncated(count, seed, self.truncation)
 
     def sample_truncated(self, count: int, seed: int, bound: float | None) -> Tensor:
+        """Like `sample`, with each coordinate of z kept within ±`bound`."""
         return self.from_noise(self.sample_noise(count, seed, bound))
 
     def sample_noise(self, count: int, seed: int, bound: float | None = None) -> Tensor:
-        """The z behind `sample`, or with `bound` behind `sample_truncated`."""
-        random, bound = torch.Generator().manual_seed(seed), bound or self.truncation
-        if bound is None:
-            return torch.randn(count, self.latent_dim, generator=random)
-        return nn.init.trunc_normal_(torch.empty(count, self.latent_dim), a=-bound, b=bound, generator=random)
+        """Return the z behind `sample`, or with `bound`, the z behind `sample_truncated`."""
+        return draw_normal(count, self.latent_dim, seed, bound or self.truncation)
 
     def from_noise(self, z: Tensor) -> Tensor:
+        """Take z to the editing space, on the generator's device."""
         return z.to(next(self.parameters()))
 
     def checked(self, latents: Tensor) -> Tensor:
+        """Refuse latents of another shape, and move the rest to the generator's device and type."""
         if latents.shape[1:] != (self.latent_dim,):
             raise InputError(f"Latents must have shape (B, {self.latent_dim}), not {tuple(latents.shape)}.")
         return latents.to(next(self.parameters()))
@@ -61,8 +76,8 @@ class Styled(FromNoise):
     """A StyleGAN2. It is edited in W; with `space="z"` before its mapping network, and with `space=N` after N layers.
 
     Attributes:
-        mapping: From z to the editing space. None if that is Z.
-        onwards: From the editing space to W.
+        mapping: The layers from z to the editing space, or None if that space is Z.
+        onwards: The layers from the editing space to W.
     """
 
     gan_type = "StyleGAN2"
@@ -75,7 +90,8 @@ class Styled(FromNoise):
     ) -> None:
         super().__init__(truncation)
         depths = {"z": 0, **{str(depth): depth for depth in range(1, len(layers) + 1)}, "w": len(layers)}
-        if (depth := depths.get(str(space).lower())) is None:
+        depth = depths.get(str(space).lower())
+        if depth is None:
             raise InputError(f"Unknown space '{space}'. Give w, z, or a layer of the mapping from 1 to {len(layers)}.")
         self.space = {0: "z", len(layers): "w"}.get(depth, f"layer {depth}")
         self.latent_space = model and f"{model} {self.space.capitalize()}"
@@ -87,22 +103,25 @@ class Styled(FromNoise):
 
     def from_noise(self, z: Tensor) -> Tensor:
         z = super().from_noise(z)
-        return z if self.mapping is None else torch.cat([self.mapping(part) for part in z.split(4096)])
+        if self.mapping is None:
+            return z
+        return torch.cat([self.mapping(part) for part in z.split(4096)])
 
     def per_layer(self, latents: Tensor) -> Tensor:
         """Give every layer its w: (B, dim) or (B, layers, dim) to (B, layers, dim)."""
         dim, layers = self.latent_dim, self.num_layers
         if latents.shape[1:] not in {(dim,), (layers, dim)}:
             raise InputError(f"Latents must have shape (B, {dim}) or (B, {layers}, {dim}), not {tuple(latents.shape)}.")
-        ws = self.onwards(latents.to(next(self.parameters())).flatten(0, -2)).reshape(latents.shape)
+        rows = latents.to(next(self.parameters())).flatten(0, -2)
+        ws = self.onwards(rows).reshape(latents.shape)
         return ws if ws.ndim == 3 else ws[:, None].expand(-1, layers, -1)
 
     def style_weights(self) -> list[Tensor]:
-        """For each layer, the matrix (rows, dim) that turns its w into styles."""
+        """Return for each layer the matrix (rows, dim) that turns its w into styles."""
         raise NotImplementedError
 
     def input_weights(self) -> list[Tensor]:
-        """For each layer, the matrix through which a latent first passes."""
+        """Return for each layer the matrix through which a latent first passes."""
         if self.space == "w":
             return self.style_weights()
         return [next(self.onwards.parameters())] * self.num_layers

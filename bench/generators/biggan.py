@@ -27,6 +27,8 @@ def _statistics(tensors: Tensors, name: str) -> tuple[Tensor, Tensor]:
 
 
 class ConditionalNorm(nn.Module):
+    """Batch normalisation whose gain and shift come from y, the class embedding joined with a chunk of z."""
+
     def __init__(self, tensors: Tensors, name: str) -> None:
         super().__init__()
         self.norm = StoredNorm(*_statistics(tensors, name))
@@ -37,6 +39,8 @@ class ConditionalNorm(nn.Module):
 
 
 class Attention(nn.Module):
+    """Self-attention between pixels, with keys and values at half the resolution."""
+
     def __init__(self, tensors: Tensors, name: str) -> None:
         super().__init__()
         parts = (_spectral(tensors, f"{name}.{part}", bias=False) for part in ("theta", "phi", "g", "o"))
@@ -51,6 +55,8 @@ class Attention(nn.Module):
 
 
 class Block(nn.Module):
+    """A residual block that doubles the resolution, followed by attention if the checkpoint has it there."""
+
     def __init__(self, tensors: Tensors, name: str) -> None:
         super().__init__()
         self.norm, self.second_norm = (ConditionalNorm(tensors, f"{name}.0.{part}") for part in ("bn1", "bn2"))
@@ -60,10 +66,13 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         branch = self.first(doubled(self.norm(x, y).relu()))
-        return self.attention(self.second(self.second_norm(branch, y).relu()) + doubled(self.shortcut(x)))
+        branch = self.second(self.second_norm(branch, y).relu())
+        return self.attention(branch + doubled(self.shortcut(x)))
 
 
 class BigGAN(FromNoise):
+    """A BigGAN that renders one class. It is edited in Z, of which each block reads a chunk of its own."""
+
     gan_type = "BigGAN"
     paper_recipe = "paper-biggan"
     pixel_range = (-1.0, 1.0)
@@ -76,7 +85,8 @@ class BigGAN(FromNoise):
         embeddings = tensors.take("shared.weight")
         if not isinstance(class_, int) or not 0 <= class_ < len(embeddings):
             raise InputError(f"BigGAN's class is {class_!r}. Give class=N, with N from 0 to {len(embeddings) - 1}.")
-        self.target_class, self.embedding = class_, frozen(embeddings[class_].clone())
+        self.target_class = class_
+        self.embedding = frozen(embeddings[class_].clone())
         self.latent_space = model and f"{model} class {class_} Z"
         depth = tensors.count(r"blocks\.\d+\.0\.conv1\.weight")
         self.start = _spectral(tensors, "linear")
@@ -90,13 +100,17 @@ class BigGAN(FromNoise):
     def input_weights(self) -> list[Tensor]:
         """The first chunk of z feeds the dense layer, and each later one the gains and shifts of a block."""
         blocks: Any = self.blocks
-        norms = [(block.norm, block.second_norm) for block in blocks]
-        later = [torch.cat([part.weight for norm in pair for part in (norm.gain, norm.shift)]) for pair in norms]
-        return [torch.block_diag(self.start.weight, *(weight[:, len(self.embedding) :] for weight in later))]
+        weights: list[Tensor] = [self.start.weight]
+        for block in blocks:
+            layers = (block.norm.gain, block.norm.shift, block.second_norm.gain, block.second_norm.shift)
+            weight = torch.cat([layer.weight for layer in layers])
+            weights.append(weight[:, len(self.embedding) :])  # The first columns read the class.
+        return [torch.block_diag(*weights)]
 
     def render(self, latents: Tensor) -> Tensor:
         first, *chunks = self.checked(latents).chunk(len(self.blocks) + 1, dim=1)
         x = self.start(first).unflatten(1, (-1, 4, 4))
         for block, chunk in zip(self.blocks, chunks, strict=True):
-            x = block(x, torch.cat([self.embedding.expand(len(chunk), -1), chunk], dim=1))
+            embedding = self.embedding.expand(len(chunk), -1)
+            x = block(x, torch.cat([embedding, chunk], dim=1))
         return self.output(self.norm(x).relu()).tanh()

@@ -47,15 +47,19 @@ class Head(nn.Module):
 
     def forward(self, detail: Tensor, sketch: Tensor, fine: Tensor) -> Tensor:
         style = F.silu(self.style(fine))
-        tint = F.interpolate(self.tint(self.colours(sketch, style)), 64, mode="bilinear").to(style.dtype)
-        x = self.narrow(self.first(detail, style), style) + tint.add_(self.noise.to(style.dtype))
+        tint = self.tint(self.colours(sketch, style))
+        tint = F.interpolate(tint, 64, mode="bilinear").to(style.dtype)
+        x = self.narrow(self.first(detail, style), style)
+        x = x + tint.add_(self.noise.to(style.dtype))
         x = self.last(x + self.residual(x, style), style)
         return F.pixel_shuffle(self.to_pixels(x), 2)
 
 
 def _on_flat_colour(layer: SeparableLayer, x: Tensor, w: Tensor) -> Tensor:
-    """What the layer does, noise apart, where neighbouring pixels are equal."""
-    return layer.mix(x * (layer.depthwise.sum(dim=(1, 2, 3))[:, None, None] * layer.style(w)).to(x.dtype))
+    """Apply the layer, without its noise, as if neighbouring pixels were equal. A kernel then acts as its sum."""
+    kernel_sums = layer.depthwise.sum(dim=(1, 2, 3))[:, None, None]
+    gain = kernel_sums * layer.style(w)
+    return layer.mix(x * gain.to(x.dtype))
 
 
 class Draft(FaceGenerator):
@@ -86,14 +90,17 @@ class Draft(FaceGenerator):
         w = ws[:, block.layer]
         detail = block.first.spread(inverse_haar(x, block.style(w)), w)
 
-        x = _on_flat_colour(block.second, block.first.mix(F.avg_pool2d(detail, 4)), ws[:, block.layer + 1])
+        x = block.first.mix(F.avg_pool2d(detail, 4))
+        x = _on_flat_colour(block.second, x, ws[:, block.layer + 1])
         for block in blocks[EXACT_BLOCKS + 1 :]:
-            w, low = ws[:, block.layer], x.shape[1] // 4
+            w = ws[:, block.layer]
+            low = x.shape[1] // 4  # A flat patch has only the low band, which is the first quarter of the channels.
             x = _on_flat_colour(block.first, x[:, :low] * (block.style(w)[:, :low] / 2), w)
             x = _on_flat_colour(block.second, x, ws[:, block.layer + 1])
         x = self.synthesis.to_image.modulate(x, ws)
         sketch = torch.cat([self.synthesis.to_image.bands(x)[:, :3], x], dim=1)
-        return detail, sketch, torch.cat([ws[:, layers].mean(dim=1) for layers in FINE_LAYERS], dim=1)
+        fine = torch.cat([ws[:, layers].mean(dim=1) for layers in FINE_LAYERS], dim=1)
+        return detail, sketch, fine
 
     def render(self, latents: Tensor) -> Tensor:
         return self.head(*self.head_inputs(self.per_layer(latents))).contiguous()

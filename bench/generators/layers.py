@@ -12,6 +12,7 @@ def frozen(value: Tensor) -> nn.Parameter:
 
 
 def pixel_norm(x: Tensor) -> Tensor:
+    """Scale the channels of each pixel to a mean square of one."""
     return x * torch.rsqrt(x.square().mean(dim=1, keepdim=True) + 1e-8)
 
 
@@ -24,7 +25,8 @@ class Affine(nn.Module):
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, padding: int | None = None) -> None:
         super().__init__()
-        self.weight, self.bias = frozen(weight), None if bias is None else frozen(bias)
+        self.weight = frozen(weight)
+        self.bias = None if bias is None else frozen(bias)
         self.padding = weight.shape[-1] // 2 if padding is None else padding
 
     def forward(self, x: Tensor) -> Tensor:
@@ -39,7 +41,9 @@ class StoredNorm(nn.Module):
     def __init__(self, mean: Tensor, variance: Tensor, gain: Tensor | float = 1.0, bias: Tensor | float = 0.0) -> None:
         super().__init__()
         scale = gain * torch.rsqrt(variance + 1e-5)
-        self.scale, self.shift = frozen(scale[:, None, None]), frozen((bias - mean * scale)[:, None, None])
+        shift = bias - mean * scale
+        self.scale = frozen(scale[:, None, None])
+        self.shift = frozen(shift[:, None, None])
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.addcmul(self.shift, x, self.scale)

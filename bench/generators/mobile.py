@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..errors import InputError, describe
 from ..weights.lookup import WeightFile, WheelFile
-from .base import Styled
+from .base import Styled, in_parts
 from .mobile_network import NUM_LAYERS, Constants, Synthesis, mapping_layers
 from .openvino_ir import read_constants
 
@@ -28,6 +28,7 @@ WEIGHTS = tuple(
 
 
 def read_graph(graph: WeightFile, blob: WeightFile) -> Constants:
+    """Fetch the two files of one published network, and return its weights."""
     paths = graph.fetch(), blob.fetch()
     try:
         return read_constants(*paths)
@@ -48,8 +49,9 @@ class FaceGenerator(Styled):
     weight_files = WEIGHTS
 
     def __init__(self, space: str | int, truncation: float | None) -> None:
-        super().__init__(mapping_layers(read_graph(*WEIGHTS[:2])), space, truncation, "StyleGAN2-FFHQ")
-        self.synthesis = Synthesis(read_graph(*WEIGHTS[2:]))
+        mapping, synthesis = read_graph(*WEIGHTS[:2]), read_graph(*WEIGHTS[2:])
+        super().__init__(mapping_layers(mapping), space, truncation, "StyleGAN2-FFHQ")
+        self.synthesis = Synthesis(synthesis)
 
     def style_weights(self) -> list[Tensor]:
         layers = [[self.synthesis.stem]]
@@ -74,7 +76,6 @@ class Mobile(FaceGenerator):
 
     def render_for(self, latents: Tensor, side: int) -> Tensor:
         """Make the images averaged down to `side`, if that divides their own."""
-        ws, shrink = self.per_layer(latents), 1 if SIDE % side else SIDE // side
-        # The last block needs 270 MB an image, and a CPU gains nothing from holding several.
-        parts = ws.split(1) if ws.is_cpu else [ws]
+        shrink = SIDE // side if SIDE % side == 0 else 1
+        parts = in_parts(self.per_layer(latents), SIDE)
         return torch.cat([self.synthesis(part, shrink) for part in parts]).contiguous()

@@ -37,15 +37,19 @@ def inverse_haar(bands: Tensor, style: Tensor | float = 1.0) -> Tensor:
     """Turn (B, 4C, H, W) wavelet bands in the order of `by_band`, times `style`, into (B, C, 2H, 2W)."""
     batch, _, height, width = bands.shape
     half = style.to(bands.dtype) / 2 if isinstance(style, Tensor) else style / 2
-    low, vertical, horizontal, diagonal = (bands * half).permute(0, 2, 3, 1)[:, :, None, :, None].chunk(4, dim=-1)
+    # Each pixel becomes a square of four, so the axes from here on are (B, H, 2, W, 2, C).
+    squares = (bands * half).permute(0, 2, 3, 1)[:, :, None, :, None]
+    low, vertical, horizontal, diagonal = squares.chunk(4, dim=-1)
     signs = torch.arange(1, -2, -2, dtype=bands.dtype, device=bands.device)
-    by_row, by_column = signs[:, None, None, None], signs[:, None]  # Of (B, H, 2, W, 2, C).
+    by_row, by_column = signs[:, None, None, None], signs[:, None]
     pixels = low.addcmul(vertical, by_row).addcmul(horizontal.addcmul(diagonal, by_row), by_column)
     return pixels.reshape(batch, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
 
 
 def mapping_layers(constants: Constants) -> list[Affine]:
-    weights, biases = ([value for _, value in constants if value.shape == shape] for shape in [(512, 512), (512,)])
+    """Build the mapping's dense layers, whose weights and biases are told apart by their shapes."""
+    weights = [value for _, value in constants if value.shape == (512, 512)]
+    biases = [value for _, value in constants if value.shape == (512,)]
     return [Affine(*pair) for pair in zip(weights, biases, strict=True)]
 
 
@@ -55,9 +59,12 @@ class Style(nn.Module):
     def __init__(self, constants: Constants, name: str, of_bands: bool = False) -> None:
         super().__init__()
         weight, bias, after = following(constants, f"{name}.modulation.weight", 3)
-        self.weight, self.bias = (
-            frozen(by_band(x) if of_bands else x * after.item()) for x in (weight, bias.flatten())
-        )
+        bias = bias.flatten()
+        if of_bands:
+            weight, bias = by_band(weight), by_band(bias)
+        else:  # The graph's next constant is then a scale.
+            weight, bias = weight * after.item(), bias * after.item()
+        self.weight, self.bias = frozen(weight), frozen(bias)
 
     def forward(self, w: Tensor) -> Tensor:
         return F.linear(w, self.weight, self.bias)[:, :, None, None]
@@ -78,22 +85,27 @@ class Stem(nn.Module):
 
 
 class SeparableLayer(nn.Module):
-    """Modulate, depthwise 3 x 3, pointwise (demodulation folded in), fixed noise, leaky ReLU."""
+    """A modulated convolution in two halves: `spread` works within each channel, and `mix` across channels."""
 
     def __init__(self, constants: Constants, name: str, makes_bands: bool = False) -> None:
         super().__init__()
         self.style = Style(constants, f"{name}.conv")
         depthwise, pointwise, noise, bias = following(constants, f"{name}.conv.weight_dw", 4)
         self.depthwise, self.noise = frozen(depthwise.squeeze(1)), frozen(noise)
-        self.pointwise, self.bias = (frozen(by_band(x) if makes_bands else x) for x in (pointwise, bias.flatten()))
+        bias = bias.flatten()
+        if makes_bands:
+            pointwise, bias = by_band(pointwise), by_band(bias)
+        self.pointwise, self.bias = frozen(pointwise), frozen(bias)
 
     def spread(self, x: Tensor, w: Tensor) -> Tensor:
+        """Scale each channel by its style, and convolve it with its own 3 x 3 kernel."""
         if len(x) == 1:  # Its style can scale the kernel, which saves a pass over the image.
             return convolve(x, self.depthwise * self.style(w)[0, :, None])
         x = convolve(x, self.depthwise)
         return x.mul_(self.style(w).to(x.dtype))
 
     def mix(self, x: Tensor, noise: bool = False) -> Tensor:
+        """Apply the 1 x 1 convolution, which has the demodulation folded in, the fixed noise and a leaky ReLU."""
         if not noise:
             return convolve(x, self.pointwise, self.bias, slope=SLOPE)
         x = convolve(x, self.pointwise, self.bias)

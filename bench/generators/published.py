@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..contracts import GeneratorTraits
 from ..errors import InputError
 from ..loading.spec_options import call_with
 from ..weights import checkpoints
@@ -16,35 +17,51 @@ from .proggan import ProgGAN
 from .sngan import SNGAN, output_channels
 from .stylegan2 import StyleGAN2
 from .stylegan2_formats import recognise
+from .unsupported import UnsupportedError, other_architecture
 
 SUFFIXES = (".pt", ".pth", ".pkl", ".ckpt", ".safetensors")
 FIRST_KEYS = {"features.0.wscale.scale": ProgGAN, "shared.weight": BigGAN, "model.2.model.3.weight": SNGAN}
 DROPBOX = "https://www.dropbox.com/s/{}/pretrained_{}.tar?dl=1"
 
 
-def _architecture(path: Path) -> Callable[..., FromNoise]:
-    stored = checkpoints.load(path)
+def _architecture(stored: Any) -> Callable[..., FromNoise]:
+    """Return the class of the generator in a loaded file, with the file's tensors already given to it."""
     if checkpoint := recognise(stored):
         return partial(StyleGAN2, checkpoint)
     state = checkpoints.unwrap(stored, "state_dict")
     for key, architecture in FIRST_KEYS.items():
         if isinstance(state, Mapping) and key in state:
             return partial(architecture, dict(state))
-    raise InputError(
-        f"{path} holds no StyleGAN2, ProgGAN, BigGAN or SNGAN generator in a known format. "
-        "For another network, give file.py:factory."
-    )
+    raise UnsupportedError("no StyleGAN2, ProgGAN, BigGAN or SNGAN generator in a known format")
+
+
+def _load(path: Path, model: str | None, options: Mapping[str, Any]) -> FromNoise:
+    """Build the generator in a file. If that fails, the message tells another architecture from a damaged file."""
+    stored = checkpoints.load(path)
+    with checkpoints.reading_as("a generator", path):
+        try:
+            return call_with(partial(_architecture(stored), model), (), options, path.name)
+        except Exception as error:
+            held = other_architecture(stored)
+            if held is None and not isinstance(error, UnsupportedError):
+                raise
+            raise InputError(
+                f"{path} holds {held or error}. Only unconditional StyleGAN2 of the usual design, ProgGAN, BigGAN and "
+                "SNGAN are supported by path. For another network, load it with its own code and give "
+                "--gan file.py:factory (docs/plugins.md)."
+            ) from error
 
 
 def _set_defaults(generator: Any, faces: bool) -> None:
     generator.default_features = "inception"
-    generator.default_predictors, generator.official_predictors = ("standard", "official") if faces else (None, None)
+    generator.default_predictors = "standard" if faces else None
+    generator.official_predictors = "official" if faces else None
 
 
 def _build(path: Path, model: str | None, faces: bool, options: Mapping[str, Any]) -> Any:
-    with checkpoints.reading_as("a generator", path):
-        generator = call_with(partial(_architecture(path), model), (), options, path.name)
-    generator.take_fingerprint(path, target_class=getattr(generator, "target_class", None))
+    generator = _load(path, model, options)
+    target_class = GeneratorTraits.of(generator).target_class
+    generator.take_fingerprint(path, target_class=target_class, clamp=options.get("clamp"))
     _set_defaults(generator, faces)
     return generator
 
@@ -60,7 +77,9 @@ class Published:
     faces: bool = False
 
     def __post_init__(self) -> None:
-        self.__doc__, self.weight_files, self.latent_space = self.description, (self.file,), self.model
+        self.__doc__ = self.description
+        self.weight_files = (self.file,)
+        self.latent_space = self.model
         _set_defaults(self, self.faces)
 
     def __call__(self, **options: Any) -> FromNoise:
@@ -73,7 +92,7 @@ class Published:
 
 
 def _is_sngan(channels: int, path: Path) -> bool:
-    """Both SNGANs are published as `generator.pt`."""
+    """Tell one SNGAN from the other by the channels of its images, since both are published as `generator.pt`."""
     state = checkpoints.unwrap(checkpoints.load(path), "state_dict")
     with checkpoints.reading_as("SNGAN", path):
         return isinstance(state, dict) and "model.2.model.3.weight" in state and output_channels(state) == channels
@@ -154,5 +173,7 @@ def read(path: Path, **options: Any) -> FromNoise | None:
     """Load a checkpoint. One that has a published file's own name is that generator; of others, little is assumed."""
     if not path.is_file() or path.suffix.lower() not in SUFFIXES:
         return None
-    twin = next((each for each in (stylegan2, stylegan2_car, proggan) if path.stem == Path(each.file.name).stem), None)
-    return _build(path, twin.model if twin else None, bool(twin and twin.faces), options)
+    for published in (stylegan2, stylegan2_car, proggan):
+        if path.stem == Path(published.file.name).stem:
+            return _build(path, published.model, published.faces, options)
+    return _build(path, None, False, options)

@@ -20,10 +20,14 @@ def _norm(tensors: Tensors, name: str) -> StoredNorm:
 
 
 class Block(nn.Module):
+    """A residual block that doubles the resolution."""
+
     def __init__(self, tensors: Tensors, name: str) -> None:
         super().__init__()
-        self.norm, self.first = _norm(tensors, f"{name}.model.0"), _affine(tensors, f"{name}.model.3")
-        self.second_norm, self.second = _norm(tensors, f"{name}.model.4"), _affine(tensors, f"{name}.model.6")
+        self.norm = _norm(tensors, f"{name}.model.0")
+        self.first = _affine(tensors, f"{name}.model.3")
+        self.second_norm = _norm(tensors, f"{name}.model.4")
+        self.second = _affine(tensors, f"{name}.model.6")
         outputs, inputs = self.first.weight.shape[:2]
         self.shortcut = nn.Identity() if inputs == outputs else _affine(tensors, f"{name}.bypass.1")
 
@@ -33,24 +37,30 @@ class Block(nn.Module):
 
 
 def output_channels(state: State) -> int:
-    """1 for MNIST, 3 for the anime faces."""
-    return len(state[f"model.{Tensors(state).count(BLOCK_KEY) + 4}.weight"])
+    """Count the channels of the images: 1 for MNIST, and 3 for the anime faces."""
+    last_layer = Tensors(state).count(BLOCK_KEY) + 4
+    return len(state[f"model.{last_layer}.weight"])
 
 
 class SNGAN(FromNoise):
+    """An SNGAN of digits or of anime faces, as the channels of the checkpoint's images tell. It is edited in Z."""
+
     batch_size = 64
     pixel_range = (-1.0, 1.0)
 
     def __init__(self, state: State, model: str | None = None, *, truncation: float | None = None) -> None:
         super().__init__(truncation)
-        tensors, grey = Tensors(state), output_channels(state) == 1
+        tensors = Tensors(state)
+        grey = output_channels(state) == 1
         self.gan_type = "SNGAN_MNIST" if grey else "SNGAN_AnimeFaces"
         self.paper_recipe = "paper-sngan-mnist" if grey else "paper-sngan-anime"
-        self.latent_dim, self.latent_space = state["model.0.weight"].shape[1], model and f"{model} Z"
+        self.latent_dim = state["model.0.weight"].shape[1]
+        self.latent_space = model and f"{model} Z"
         end = 2 + tensors.count(BLOCK_KEY)
         self.start = _affine(tensors, "model.0")
         self.blocks = nn.Sequential(*(Block(tensors, f"model.{number}") for number in range(2, end)))
-        self.norm, self.output = _norm(tensors, f"model.{end}"), _affine(tensors, f"model.{end + 2}")
+        self.norm = _norm(tensors, f"model.{end}")
+        self.output = _affine(tensors, f"model.{end + 2}")
         tensors.finish(UNUSED)
 
     def input_weights(self) -> list[Tensor]:

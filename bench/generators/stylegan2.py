@@ -5,14 +5,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..errors import InputError
 from ..weights.checkpoints import Tensors
-from .base import Styled
+from .base import Styled, in_parts
 from .stylegan2_formats import Checkpoint
 from .stylegan2_network import Synthesis, mapping_layers
+from .unsupported import UnsupportedError
+
+ADA_CLAMP = 256.0
 
 
 class StyleGAN2(Styled):
-    """The depth, widths and resolution are those of the checkpoint's tensors."""
+    """A StyleGAN2 whose depth, widths and resolution are those of the checkpoint's tensors.
+
+    The option `clamp` bounds the activations in place of the checkpoint's own bound, and 0 leaves them unbounded.
+    """
 
     pixel_range = (-1.0, 1.0)
 
@@ -23,25 +30,41 @@ class StyleGAN2(Styled):
         *,
         space: str | int = "w",
         truncation: float | None = None,
+        clamp: float | None = None,
     ) -> None:
+        if clamp is not None and not clamp >= 0:
+            raise InputError(f"The option clamp is {clamp}. Give a positive bound, such as 256, or 0 for none.")
         tensors = Tensors(checkpoint.state)
         super().__init__(mapping_layers(tensors, checkpoint.mapping_rate), space, truncation, model)
         self.latent_dim = checkpoint.state["conv1.conv.modulation.weight"].shape[1]
-        self.synthesis = Synthesis(tensors, checkpoint.clamp)
+        self.synthesis = Synthesis(tensors, checkpoint.clamp if clamp is None else clamp or None)
         tensors.finish()
-        if (inputs := checkpoint.state["style.1.weight"].shape[1]) != self.latent_dim:
-            raise ValueError(f"its mapping takes {inputs} values, so it needs a class label or has a z unlike its w")
+        inputs = checkpoint.state["style.1.weight"].shape[1]
+        if inputs != self.latent_dim:
+            raise UnsupportedError(f"a StyleGAN2 whose mapping takes {inputs} values and gives {self.latent_dim}")
         self.num_layers = len(self.synthesis.layers) + 1
         self.resolution = 2 ** (self.num_layers // 2 + 1)
         self.batch_size = 4 if self.resolution > 256 else 16
+        if clamp is None and not checkpoint.records_clamp:
+            self._refuse_if_clamp_matters(checkpoint)
+
+    @torch.no_grad()
+    def _refuse_if_clamp_matters(self, checkpoint: Checkpoint) -> None:
+        """A network that was trained with ADA's clamp may rely on it, and one that was not may be spoilt by it."""
+        clamped = Synthesis(Tensors(checkpoint.state), ADA_CLAMP)
+        for ws in self.per_layer(self.sample(2, 0)).split(1):
+            if (clamped(ws) - self.synthesis(ws)).abs().max() > 1 / 255:
+                raise InputError(
+                    "This state dict does not record whether its StyleGAN2 clamps its activations, and its images "
+                    "depend on that. Add :clamp=256 to its path if it was trained with stylegan2-ada or the stylegan3 "
+                    "code, and :clamp=0 if with the original StyleGAN2 code. Or give NVIDIA's .pkl, which records it."
+                )
 
     def style_weights(self) -> list[Tensor]:
-        """The last w feeds only the last RGB layer."""
+        """Return the style matrices of the convolutions, and of the last RGB layer, which alone reads the last w."""
         parts: list[Any] = [*self.synthesis.layers, self.synthesis.to_images[-1]]
         return [part.style.weight for part in parts]
 
     def render(self, latents: Tensor) -> Tensor:
-        ws = self.per_layer(latents)
-        # At 1024 px a layer holds 130 MB an image, and a CPU gains nothing from holding several.
-        parts = ws.split(1) if ws.is_cpu and self.resolution > 256 else [ws]
+        parts = in_parts(self.per_layer(latents), self.resolution)
         return torch.cat([self.synthesis(part) for part in parts])

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..weights.checkpoints import State, unwrap
+from .unsupported import UnsupportedError
 
 BINOMIAL = [1.0, 3.0, 3.0, 1.0]
 TENSORFLOW_DEFAULTS = {
@@ -24,12 +25,22 @@ TENSORFLOW_DEFAULTS = {
 
 @dataclass
 class Checkpoint:
+    """A StyleGAN2's tensors under rosinality's names, and the settings that tensors do not show.
+
+    Attributes:
+        clamp: The bound on the activations, which NVIDIA's ADA networks have.
+        mapping_rate: The learning-rate multiplier of the mapping network.
+        records_clamp: Is false for a format that leaves open whether there is a clamp.
+    """
+
     state: State
     clamp: float | None = None
     mapping_rate: float = 0.01
+    records_clamp: bool = True
 
 
 def _level(side: str) -> int:
+    """Count the doublings from 4 px to this side."""
     return int(math.log2(int(side))) - 2
 
 
@@ -50,17 +61,18 @@ def _rename(role: str, number: int, part: str, value: Tensor) -> tuple[str, Tens
 
 
 def _with_filters(state: State, taps: Any) -> State:
+    """Add the resampling filter, of which rosinality's format has a copy in every layer that enlarges."""
     kernel = torch.as_tensor(taps, dtype=torch.float32)
     kernel = torch.outer(kernel, kernel) if kernel.ndim == 1 else kernel
     if kernel.shape != (4, 4):
-        raise ValueError(f"its resampling filter has shape {tuple(kernel.shape)}, and only 4 taps are supported")
+        raise UnsupportedError(f"a StyleGAN2 whose resampling filter has {len(kernel)} taps and not 4")
     levels = range(sum(bool(re.fullmatch(r"to_rgbs\.\d+\.bias", key)) for key in state))
     names = [name for n in levels for name in (f"convs.{2 * n}.conv.blur.kernel", f"to_rgbs.{n}.upsample.kernel")]
     return state | dict.fromkeys(names, 4 * kernel / kernel.sum())
 
 
 def _from_nvidia(state: Mapping[str, Tensor]) -> State:
-    """Names as in stylegan2-ada-pytorch. Unknown ones pass through, to be refused by the network."""
+    """Convert the names of stylegan2-ada-pytorch. Unknown ones pass through, to be refused by the network."""
     renamed, taps = {}, BINOMIAL
     for key, value in state.items():
         if key.endswith("resample_filter"):
@@ -86,6 +98,7 @@ def _as_in_tensorflow(role: str, number: int, part: str, value: Tensor) -> tuple
 
 
 def _from_genforce(state: Mapping[str, Tensor]) -> State:
+    """Convert the names and conventions of genforce."""
     renamed = {}
     for key, value in state.items():
         if key.endswith(("filter.kernel", "upsample.kernel", "w_avg")):
@@ -106,10 +119,12 @@ def _variables(network: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 
 
 def _from_tensorflow(network: Mapping[str, Any]) -> Checkpoint:
-    settings, renamed = network.get("static_kwargs", {}), {}
+    """Convert a network that NVIDIA's TensorFlow code pickled."""
+    settings = network.get("static_kwargs", {})
+    renamed = {}
     for name, default in TENSORFLOW_DEFAULTS.items():
         if settings.get(name, default) != default:
-            raise ValueError(f"its {name} is {settings[name]!r}, and only {default!r} is supported")
+            raise UnsupportedError(f"a StyleGAN2 whose {name} is {settings[name]!r} and not {default!r}")
     for key, value in _variables(network):
         if key.endswith("weight"):
             value = value.permute(3, 2, 0, 1) if value.ndim == 4 else value.T
@@ -119,8 +134,11 @@ def _from_tensorflow(network: Mapping[str, Any]) -> Checkpoint:
             key = f"noises.noise_{match[1]}"
         elif match := re.fullmatch(r"synthesis/(\d+)x\d+/(Conv|Conv0_up|Conv1|ToRGB)/(\w+)", key):
             level, part = _level(match[1]), match[3].replace("mod_", "affine.")
-            place = ("image", level) if match[2] == "ToRGB" else ("conv", 2 * level - (match[2] == "Conv0_up"))
-            key, value = _as_in_tensorflow(*place, part, value)
+            if match[2] == "ToRGB":
+                key, value = _as_in_tensorflow("image", level, part, value)
+            else:
+                number = 2 * level - 1 if match[2] == "Conv0_up" else 2 * level
+                key, value = _as_in_tensorflow("conv", number, part, value)
         if key not in {"lod", "dlatent_avg"}:
             renamed["input.input" if key == "synthesis/4x4/Const/const" else key] = value
     state = _with_filters(renamed, settings.get("resample_kernel", BINOMIAL))
@@ -134,7 +152,7 @@ def _modules(module: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def _from_persistent(network: Mapping[str, Any]) -> Checkpoint:
-    """A module that NVIDIA's PyTorch code pickled whole. Its attributes hold what its tensors do not tell."""
+    """Convert a module that NVIDIA's PyTorch code pickled whole. Its attributes hold the settings."""
     modules = dict(_modules(network))
     state = {
         prefix + name: value
@@ -143,14 +161,14 @@ def _from_persistent(network: Mapping[str, Any]) -> Checkpoint:
         if value is not None
     }
     if others := {module.get("activation", "linear") for module in modules.values()} - {"linear", "lrelu"}:
-        raise ValueError(f"its activation is {others.pop()!r}, and only 'lrelu' is supported")
+        raise UnsupportedError(f"a StyleGAN2 whose activation is {others.pop()!r} and not 'lrelu'")
     clamp = modules["synthesis.b4.conv1."].get("conv_clamp")
     return Checkpoint(_from_nvidia(state), clamp, modules["mapping.fc0."].get("bias_gain", 0.01))
 
 
 def recognise(stored: Any) -> Checkpoint | None:
     """Return the averaged generator of a loaded file, or None if it is no StyleGAN2."""
-    if isinstance(stored, list) and stored and isinstance(stored[-1], Mapping):  # (G, D, Gs)
+    if isinstance(stored, list) and stored and isinstance(stored[-1], Mapping):  # TensorFlow's is (G, D, Gs).
         stored = stored[-1]
     state = unwrap(stored, "models", "G_ema", "g_ema", "generator_smooth", "generator", "state_dict", "g")
     if not isinstance(state, Mapping):
@@ -160,7 +178,7 @@ def recognise(stored: Any) -> Checkpoint | None:
     if "_modules" in state:
         return _from_persistent(state)
     if "synthesis.b4.const" in state:
-        return Checkpoint(_from_nvidia(state))
+        return Checkpoint(_from_nvidia(state), records_clamp=False)
     if "synthesis.early_layer.const" in state:
         return Checkpoint(_from_genforce(state))
     if "decoder.input.input" in state:  # pSp and e4e keep an encoder beside it.

@@ -1,7 +1,6 @@
 """StyleGAN2 (Karras et al., 2020) in plain torch, built from tensors under rosinality's names."""
 
 import math
-from itertools import count, takewhile
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +12,7 @@ from .mapping import GAIN, SLOPE
 
 
 def _dense(tensors: Tensors, name: str, rate: float = 1.0) -> Affine:
-    """Fold in the equalised learning rate."""
+    """Build a dense layer with its equalised learning rate folded into its weights."""
     weight = tensors.take(f"{name}.weight")
     return Affine(weight * (rate / math.sqrt(weight.shape[1])), tensors.take(f"{name}.bias") * rate)
 
@@ -28,13 +27,17 @@ def mapping_layers(tensors: Tensors, rate: float) -> list[Affine]:
 
 
 class Modulated(nn.Module):
-    """Styles scale the activations, not the weights, so that a whole batch shares one convolution."""
+    """The weights of a modulated convolution.
+
+    Styles scale the activations, and not the weights, so that a whole batch shares one convolution.
+    """
 
     def __init__(self, tensors: Tensors, name: str, clamp: float | None) -> None:
         super().__init__()
         (weight,) = tensors.take(f"{name}.conv.weight")
         self.weight = frozen(weight / math.sqrt(weight[0].numel()))
-        self.style, self.clamp = _dense(tensors, f"{name}.conv.modulation"), clamp
+        self.style = _dense(tensors, f"{name}.conv.modulation")
+        self.clamp = clamp
 
     def clamped(self, x: Tensor) -> Tensor:
         return x if self.clamp is None else x.clamp(-self.clamp, self.clamp)
@@ -66,6 +69,8 @@ class Layer(Modulated):
 
 
 class ToImage(Modulated):
+    """The RGB layer of one resolution. It adds its image to the enlarged image of the resolution below."""
+
     def __init__(self, tensors: Tensors, level: int, clamp: float | None) -> None:
         name = f"to_rgbs.{level - 1}" if level else "to_rgb1"
         super().__init__(tensors, name, clamp)
@@ -85,7 +90,9 @@ class Synthesis(nn.Module):
 
     def __init__(self, tensors: Tensors, clamp: float | None) -> None:
         super().__init__()
-        levels = 1 + len(list(takewhile(lambda level: f"convs.{2 * level}.conv.weight" in tensors, count())))
+        levels = 1
+        while f"convs.{2 * (levels - 1)}.conv.weight" in tensors:
+            levels += 1
         self.start = frozen(tensors.take("input.input"))
         has_noise = bool(tensors.count(r"noises\..*"))
         self.layers = nn.ModuleList(Layer(tensors, number, clamp, has_noise) for number in range(2 * levels - 1))

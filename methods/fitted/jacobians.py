@@ -1,7 +1,6 @@
 """Local bases (Choi et al., 2022): the singular vectors of a mapping network's Jacobian."""
 
 import copy
-import math
 from typing import NamedTuple
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 
 from bench import Generator, GeneratorTraits
 from bench.errors import InputError, describe
+from bench.generators.noise import draw_normal
 
 from .principal import fitting_seed
 
@@ -48,13 +48,7 @@ class MappingNetwork:
 
     def draw_noise(self, count: int, seed: int) -> Tensor:
         """Draw z as the generator does: standard normal, within its truncation if it has one."""
-        shape = (count, self.noise_dim)
-        random = torch.Generator().manual_seed(fitting_seed(seed))
-        if not self.bound:
-            return torch.randn(shape, generator=random)
-        # The distribution function is inverted here, because the algorithm of torch's trunc_normal_ has changed.
-        uniform = 2 * torch.rand(shape, generator=random, dtype=torch.float64) - 1
-        return (math.sqrt(2) * torch.erfinv(uniform * math.erf(self.bound / math.sqrt(2)))).float()
+        return draw_normal(count, self.noise_dim, fitting_seed(seed), self.bound or None)
 
     def jacobian(self, z: Tensor) -> Tensor:
         """Return ∂ mapping / ∂z at one z, with shape (latent_dim, noise_dim)."""

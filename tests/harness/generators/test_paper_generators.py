@@ -1,9 +1,12 @@
 """The paper's generators against the outputs of the authors' code, and the checkpoints that they load from."""
 
+import copy
+
 import pytest
 import torch
 import worlds
 from stand_ins import assert_within, checkpoint, expected, small_stylegan2
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import bench
 from bench.commands.cli import main
@@ -139,3 +142,25 @@ def test_a_checkpoint_with_the_ffhq_mapping_takes_the_shipped_editors(draft, pla
         weight, bias = layer.weight, layer.bias
         state |= {f"style.{number}.weight": weight * 100 * 512**0.5, f"style.{number}.bias": bias * 100}
     assert bench.load_editor("linear", bench.load_generator(place("decoder.pt", state))).num_directions == 32
+
+
+class Longest(TorchDispatchMode):
+    elements = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if isinstance(result, torch.Tensor):
+            self.elements = max(self.elements, result.numel())
+        return result
+
+
+@pytest.mark.parametrize("name", ["stylegan2", "proggan", "stylegan2-mobile"])
+def test_no_batch_at_1024_px_makes_a_tensor_too_long_for_a_gpus_kernels(name, place, mobile):
+    """Tensors on `meta` have shapes and no values."""
+    large = (
+        copy.deepcopy(mobile) if name == "stylegan2-mobile" else bench.load_generator(place("g.pt", checkpoint(name)))
+    )
+    with torch.no_grad(), Longest() as longest:
+        images = large.to("meta").render(torch.empty(128, 512, device="meta"))
+    assert images.shape == (128, 3, 1024, 1024)
+    assert longest.elements < 2**31

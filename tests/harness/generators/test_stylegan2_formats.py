@@ -179,10 +179,64 @@ def test_the_clamp_of_ada_networks_is_kept(write, foreign, tmp_path, wanted):
     assert images(tmp_path / "g.pkl").abs().max() <= 3 * 0.05 + 1e-6 < wanted.abs().max()
 
 
+def test_a_state_dict_whose_images_depend_on_an_unrecorded_clamp_asks_for_it(foreign, place, tmp_path):
+    path = place("loud.pt", nvidia() | {"synthesis.b16.torgb.bias": torch.full((3,), 1000.0)})
+    with pytest.raises(bench.InputError, match="Add :clamp=256"):
+        images(path)
+    assert images(f"{path}:clamp=256").max() < 300 < 900 < images(f"{path}:clamp=0").min()
+    assert len({bench.load_generator(f"{path}:clamp={bound}").fingerprint for bound in (0, 256)}) == 2
+
+
 def test_a_variant_that_the_tensors_do_not_show_is_refused(foreign, tmp_path):
     (tmp_path / "g.pkl").write_bytes(tensorflow_pickle(foreign, nonlinearity="relu"))
-    with pytest.raises(bench.InputError, match="nonlinearity is 'relu'"):
+    with pytest.raises(bench.InputError, match=r"holds a StyleGAN2 whose nonlinearity is 'relu'"):
         images(tmp_path / "g.pkl")
+
+
+def named(*names):
+    return dict.fromkeys(names, torch.ones(4))
+
+
+def pickled_module(*names):
+    root = {"_parameters": {}, "_buffers": {}, "_modules": {}}
+    for *path, name in (name.split(".") for name in names):
+        module = root
+        for step in path:
+            module = module["_modules"].setdefault(step, {"_parameters": {}, "_buffers": {}, "_modules": {}})
+        module["_parameters"][name] = torch.ones(4)
+    return {"G_ema": root}
+
+
+def tensorflow_network(**components):
+    parts = {part: {"variables": [(name, np.ones((4, 4)))]} for part, name in components.items()}
+    return [{}, {}, {"variables": [], "components": parts}]
+
+
+@pytest.mark.parametrize(
+    ("content", "architecture"),
+    [
+        (pickled_module("synthesis.input.weight", "synthesis.L0_36_512.weight"), "a StyleGAN3"),
+        (named("synthesis.L3_52_512.affine.weight", "mapping.embed.weight"), "a StyleGAN3"),
+        (pickled_module("synthesis.L0_36_512.weight", "mapping.embed_proj.weight"), "a StyleGAN-XL"),
+        (pickled_module("backbone.synthesis.b4.const", "backbone.mapping.embed.weight"), "an EG3D"),
+        (tensorflow_network(synthesis="4x4/Const/StyleMod/bias"), "a StyleGAN1"),
+        (named("synthesis.layer0.epilogue.style_mod.dense.linear.weight"), "a StyleGAN1"),
+        ({"generator_smooth": named("synthesis.layer0.apply_noise.weight")}, "a StyleGAN1"),
+        (named("g_synthesis.blocks.4x4.epi1.style_mod.lin.weight"), "a StyleGAN1"),
+        ({"g_running": named("generator.progression.0.adain1.style.linear.bias")}, "a StyleGAN1"),
+        (nvidia() | named("mapping.embed.weight"), "a class-conditional"),
+        (genforce() | named("mapping.label_weight"), "a class-conditional"),
+        (tensorflow_network(mapping="LabelConcat/weight"), "a class-conditional"),
+        (tensorflow_network(mapping="LabelEmbed/weight"), "a class-conditional"),
+        (nvidia() | named("synthesis.b8.skip.weight"), "a StyleGAN2 of the resnet"),
+        (STATE | {"style.1.weight": torch.ones(16, 8)}, "a StyleGAN2 whose mapping takes 8"),
+        (named("shared.weight", "blocks.0.0.conv4.weight"), "a BigGAN-deep"),
+    ],
+)
+def test_another_architecture_is_named_and_not_called_damaged(content, architecture, tmp_path):
+    (tmp_path / "g.pkl").write_bytes(pickle.dumps(content))
+    with pytest.raises(bench.InputError, match=rf"g\.pkl holds {architecture}.*file\.py:factory"):
+        bench.load_generator(tmp_path / "g.pkl")
 
 
 @pytest.mark.parametrize("save", [torch.save, pickle.dump])
