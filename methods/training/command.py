@@ -1,61 +1,50 @@
 """`bench train` for the curvilinear, warped and linear editors: check, start or resume, loop, write the editor."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
 
 from bench import GeneratorTraits
-from bench.devices import find_device, keep_freed_memory
-from bench.errors import InputError
-from bench.files import locked_folder
+from bench.devices import describe_device, exact_float32, find_device, has_bfloat16, keep_freed_memory, usable_precision
+from bench.errors import EditorError, InputError, describe
+from bench.files import is_disk_full, locked_folder
 from bench.loading import specs
+from bench.memory import asks_for_smaller_batch, free_memory
 from bench.options import TrainOptions
 from bench.progress import Progress
 from bench.scoring.checked_calls import blamed_on
-from bench.workers import Workers, join_workers
+from bench.workers import Workers, is_follower, join_workers
 
 from ..editors.curvilinear import Curvilinear
 from ..editors.subspace import InSubspace
 from ..formats import compatibility
 from ..formats import trained as stored
 from .batches import draw_block
-from .folder import read_checkpoint, stored_recipe
+from .folder import glance_at, read_checkpoint, staged_editor
 from .learner import Learner
 from .loop import Loop
-from .objective import Objective, shrink
+from .objective import Objective, in_precision
 from .recipes import Recipe, check_names, choose_recipe
 from .reconstructors import RECONSTRUCTORS
+from .rendering import Renderer, bytes_kept_per_image, fitting_chunk, render_on, shrink
 from .start import starting_editor
 
 SOLVER_LATENTS = 128
 
 
-def _renderer(generator: Any, device: torch.device) -> Callable[[Tensor], Tensor]:
-    """Only a module is known to have moved to our device. Any other generator gets latents like its own."""
-    like = generator.sample(1, 0)
-    home = device if isinstance(generator, nn.Module) else like.device
-    return lambda latents: generator.render(latents.to(home, like.dtype)).to(device)
-
-
-def _examine(gan: specs.Component[Any], device: torch.device) -> tuple[dict[str, Any], Tensor]:
-    """Refuse a generator that cannot be trained on. Return what is recorded of it, and two of its images."""
-    (record, images), generator = stored.describe_generator(gan, device), gan.entered()
-    with blamed_on(f"The generator '{gan.spec}'"):
-        latents = generator.sample(2, 0).detach().to(device).requires_grad_()
-        total = _renderer(generator, device)(latents.clone()).square().sum()
-        gradient = torch.autograd.grad(total, latents, allow_unused=True)[0] if total.requires_grad else None
-    if gradient is None:
-        raise InputError(
-            f"The generator '{gan.spec}' is not differentiable: no gradient leads from its images to the latents. "
-            "Training needs one. Take no_grad, detach and NumPy out of its render."
-        )
-    return record, images
+def _choose_precision(asked: str | None, recipe: Recipe, device: torch.device) -> str:
+    if asked is not None:
+        return usable_precision(asked, device)
+    # Rounding to bfloat16 changes an image about as much as the paper's warped edits do.
+    has_faint_edits = recipe.amounts[1] < 1
+    return "bfloat16" if device.type == "cuda" and has_bfloat16(device) and not has_faint_edits else "float32"
 
 
 def _pairs_per_worker(recipe: Recipe, workers: Workers) -> int:
@@ -68,70 +57,132 @@ def _pairs_per_worker(recipe: Recipe, workers: Workers) -> int:
     return size
 
 
+def _make_renderer(
+    gan: Any, recipe: Recipe, pairs: int, precision: str, device: torch.device, compiled: bool
+) -> Renderer:
+    """Refuse a generator that cannot be trained on, and choose the chunks in which it renders `pairs` images."""
+    generator = gan.entered()
+    with blamed_on(f"The generator '{gan.spec}'"):
+        render = render_on(generator, device)
+        latents = generator.sample(2, 0).to(device, torch.float32)
+        with in_precision(precision, device):
+            kept_bytes = bytes_kept_per_image(render, latents, gan.spec)
+    if compiled:
+        render = torch.compile(render, dynamic=False)
+    return Renderer(render, recipe.image_size, fitting_chunk(pairs, kept_bytes, free_memory(device)))
+
+
 def _write_editor(loop: Loop, generator: Any, how: dict[str, Any]) -> None:
-    editor = stored.assemble(
-        loop.record["method"], loop.learner.objective.editor.layout(), loop.learner.trained_tensors()
-    )
+    layout = loop.learner.objective.editor.layout()
+    editor = stored.assemble(loop.record["method"], layout, loop.learner.trained_tensors())
     with torch.no_grad():
         inner, latents = editor, generator.sample(SOLVER_LATENTS, 0).float().cpu()
         if isinstance(editor, InSubspace):
             inner, latents = editor.inner, editor.project(latents)
     if isinstance(inner, Curvilinear):
         inner.choose_solver_steps(latents, GeneratorTraits.of(generator).sweep_range)
-    stored.write(loop.out, editor, {**loop.record, "training": how}, compatibility.landmarks(generator))
+    versions = {name: version(name) for name in ("latent-edit-bench", "torch")}
+    training = how | {"seconds": round(loop.seconds, 1), "versions": versions}
+    with staged_editor(loop.out) as stage:
+        stored.write(stage, editor, {**loop.record, "training": training}, compatibility.landmarks(generator))
 
 
-@torch.enable_grad()
-def train(options: TrainOptions) -> None:
-    check_names(options)
-    keep_freed_memory()
-    device = find_device(options.device)
-    gan = specs.find("generator", options.gan).build(device=device)
-    generator, (about_generator, images) = gan.object, _examine(gan, device)
-    recipe = choose_recipe(
-        options, generator, stored_recipe(options.folder) or ("small" if device.type == "cpu" else "paper")
-    )
-    record = {"method": options.method, "generator": about_generator, "recipe": asdict(recipe)}
-    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    # Rounding to bfloat16 changes an image about as much as the paper's warped edits do.
-    precision = options.precision or ("bfloat16" if has_bfloat16 and recipe.amounts[1] >= 1 else "float32")
+@contextmanager
+def _explaining_failures(out: Path) -> Iterator[None]:
+    """Give a full disk, a lack of memory and any other failure each its own remedy."""
+    try:
+        yield
+    except (InputError, EditorError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and is_disk_full(error):
+            remedy = f"The disk or quota that holds {out} is full. Free some space and repeat the command"
+        elif asks_for_smaller_batch(error):
+            remedy = (
+                "The device's memory is too small. Try --precision bfloat16, more workers or a larger device, or else "
+                "a lower --batch-size in a new --out. Otherwise repeat the command when the device is free"
+            )
+        else:
+            remedy = "Fix that and repeat the command"
+        raise InputError(
+            f"Training stopped ({describe(error)}). {remedy}: it goes on from its last checkpoint, which is kept."
+        ) from error
+
+
+def _resume(loop: Loop, stack: ExitStack) -> None:
+    """Have the leader lock the folder until `stack` closes, and put every worker at the folder's checkpoint."""
+    checkpoint = None
+    if loop.workers.leads:
+        read_checkpoint(loop.out, loop.record)  # A folder is refused before the lock's file could change it.
+        stack.enter_context(locked_folder(loop.out))
+        checkpoint = read_checkpoint(loop.out, loop.record)
+    checkpoint = loop.workers.share(checkpoint)
+    if checkpoint is not None:
+        loop.learner.restore(checkpoint["learner"])
+        loop.history = checkpoint["history"]
+        loop.seconds = checkpoint["seconds"]
+
+
+@exact_float32()  # Importing a plug-in may have turned TF32 on again.
+def _prepare(options: TrainOptions, gan: Any, device: torch.device) -> Loop:
+    """Check the generator and the options, and build all that step 0 needs. Nothing is written."""
+    generator = gan.object
+    about_generator, images = stored.describe_generator(gan, device)
+    earlier = glance_at(options.folder)
+    recipe = choose_recipe(options, generator, earlier.recipe_name or ("small" if device.type == "cpu" else "paper"))
+    precision = _choose_precision(options.precision, recipe, device)
+    workers = join_workers(device)
+    pairs = _pairs_per_worker(recipe, workers)
+    renderer = _make_renderer(gan, recipe, pairs, precision, device, options.compile)
 
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
         shape = shrink(images.float(), recipe.image_size).shape[1:]
         reconstructor = RECONSTRUCTORS[recipe.reconstructor](shape, recipe.directions)
-        editor = starting_editor(options.method, recipe, generator)
-    render = _renderer(generator, device)
+        editor = starting_editor(options.method, recipe, generator, earlier.principal_axes)
     if options.compile:
-        render = torch.compile(render, dynamic=False)
         reconstructor.compile(dynamic=False)
-    objective = Objective(editor, reconstructor, render, recipe, mixed=precision == "bfloat16")
+    objective = Objective(editor, reconstructor, renderer, recipe, precision)
+    learner = Learner(objective, device, distributed=workers.count > 1)
+    draw = partial(draw_block, generator, recipe, rank=workers.rank, size=pairs, device=device)
+    record = {"method": options.method, "generator": about_generator, "recipe": asdict(recipe)}
+    return Loop(learner, draw, workers, options.folder, record)
 
-    workers = join_workers(device)
+
+def _announce(loop: Loop, progress: Progress, gan: str) -> None:
+    recipe, objective = loop.learner.recipe, loop.learner.objective
+    progress.say(
+        f"Training {loop.record['method']} on {gan} from step {loop.learner.steps} to {recipe.steps}: recipe "
+        f"{recipe.name}, {recipe.directions} directions, batch {recipe.batch_size}, {objective.precision}."
+    )
+    if objective.renderer.chunk < recipe.batch_size // loop.workers.count:
+        progress.say(f"To fit in memory, images are rendered {objective.renderer.chunk} at a time, to the same effect.")
+
+
+@torch.enable_grad()
+@exact_float32()
+def train(options: TrainOptions) -> None:
+    """Train the editor that the options describe, or go on training it, and write it to their folder."""
+    check_names(options)
+    keep_freed_memory()
+    device = find_device(options.device)
+    if not is_follower():
+        print(describe_device(device), file=sys.stderr)
+    gan = specs.find("generator", options.gan).build(device=device)
+    loop = _prepare(options, gan, device)
+    learner, workers = loop.learner, loop.workers
     with ExitStack() as stack:
-        size, out = _pairs_per_worker(recipe, workers), options.folder
-        checkpoint = None
-        if workers.leads:
-            read_checkpoint(out, record)  # Before the lock, whose file would be a change to a refused folder.
-            stack.enter_context(locked_folder(out))
-            checkpoint = read_checkpoint(out, record)
-        draw = partial(draw_block, generator, recipe, rank=workers.rank, size=size, device=device)
-        loop = Loop(Learner(objective, device, distributed=workers.count > 1), draw, workers, out, record)
-        if checkpoint := workers.share(checkpoint):
-            loop.learner.restore(checkpoint["learner"])
-            loop.history, loop.seconds = checkpoint["history"], checkpoint["seconds"]
-        loop.save()
+        _resume(loop, stack)
 
-        progress = Progress(recipe.steps - loop.learner.steps, quiet=not workers.leads)
-        progress.say(
-            f"Training {options.method} on {gan.spec} from step {loop.learner.steps} to {recipe.steps}: recipe "
-            f"{recipe.name}, {recipe.directions} directions, batch {recipe.batch_size}, {precision} on {device}."
-        )
-        with progress.bar, blamed_on("Training", "If memory ran out, lower --batch-size in a new --out.", [OSError]):
+        stack.enter_context(_explaining_failures(loop.out))
+        loop.save()
+        progress = Progress(learner.recipe.steps - learner.steps, quiet=not workers.leads)
+        _announce(loop, progress, gan.spec)
+        with progress.bar:
             loop.run(progress)
         if workers.leads:
+            precision = learner.objective.precision
             how = {"device": device.type, "workers": workers.count, "precision": precision, "compiled": options.compile}
-            versions = {name: version(name) for name in ("latent-edit-bench", "torch")}
-            _write_editor(loop, generator, how | {"seconds": round(loop.seconds, 1), "versions": versions})
+            _write_editor(loop, gan.object, how)
             loop.plot()
-            progress.say(f"The editor is in {out}. Give that folder to --method.")
+            progress.say(f"The editor is in {loop.out}. Give that folder to --method.")

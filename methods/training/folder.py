@@ -1,9 +1,11 @@
 """The folder of a training run: its checkpoint, log and plot. Runs of different settings never mix."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import io
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -11,7 +13,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from bench.errors import InputError, describe
-from bench.files import whole_file
+from bench.files import whole_file, whole_files
 from bench.runs.read import same_component
 
 from ..formats.trained import CHECKPOINT, FORMAT_VERSION, LOG, RECORD, WEIGHTS, check_version, read_record
@@ -22,9 +24,11 @@ PLOTTED_POINTS = 100
 
 
 def _differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """Describe each setting in which two training runs differ, apart from their number of steps."""
     was, now = ({"method": record["method"], **record["recipe"]} for record in (stored, new))
     # Another method or recipe changes many settings at once, and is the one to name.
-    names = [key for key in ("method", "name") if was[key] != now[key]] or [key for key in now if key != "steps"]
+    names = [key for key in ("method", "name") if was[key] != now[key]]
+    names = names or [key for key in now if key != "steps"]
     found = [
         f"{'recipe' if key == 'name' else key.replace('_', ' ')} was {was[key]} and is now {now[key]}"
         for key in names
@@ -40,13 +44,33 @@ def _differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
     return found
 
 
-def stored_recipe(folder: Path) -> str | None:
-    """The name of the recipe that a run in the folder goes on with. `read_checkpoint` reports any damage."""
+class Earlier(NamedTuple):
+    """What an earlier command settled in a folder, and a later one must know before it builds its networks."""
+
+    recipe_name: str | None = None
+    principal_axes: int | None = None
+
+
+def glance_at(folder: Path) -> Earlier:
+    """Look into the folder's checkpoint, if it has a readable one. `read_checkpoint` reports any damage."""
     with suppress(Exception):
-        return torch.load(folder / CHECKPOINT, map_location="cpu", weights_only=True, mmap=True)["record"]["recipe"][
-            "name"
-        ]
-    return None
+        checkpoint = torch.load(folder / CHECKPOINT, map_location="cpu", weights_only=True)
+        axes = checkpoint["learner"]["networks"].get("editor.axes")
+        return Earlier(checkpoint["record"]["recipe"]["name"], None if axes is None else len(axes))
+    return Earlier()
+
+
+def _stored_record(checkpoint: Mapping[str, Any], new: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the checkpoint's record, without the one difference that says nothing about its generator.
+
+    Before `own_truncation`, torch drew the truncated z of a built-in generator's probe, differently in each release.
+    The generator's hash still covers its weights and its options.
+    """
+    record = checkpoint["record"]
+    generator = record["generator"]
+    if checkpoint.get("own_truncation") or "truncation=" not in generator["spec"] or "factory" in generator:
+        return record
+    return record | {"generator": generator | {"probe": new["generator"]["probe"]}}
 
 
 def read_checkpoint(folder: Path, new: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -69,7 +93,7 @@ def read_checkpoint(folder: Path, new: Mapping[str, Any]) -> dict[str, Any] | No
     except Exception as error:
         reason = describe(error).partition(". ")[0]
         raise InputError(f"{path} is damaged, or is not a checkpoint of `bench train` ({reason}). {remedy}") from error
-    if found := _differences(checkpoint["record"], new):
+    if found := _differences(_stored_record(checkpoint, new), new):
         raise InputError(
             f"{folder} holds a training run of other settings: {'; '.join(found)}. "
             "Choose another --out, or repeat the stored settings. Nothing was changed."
@@ -85,14 +109,29 @@ def _log(history: Tensor) -> pd.DataFrame:
 
 
 def write_checkpoint(folder: Path, checkpoint: Mapping[str, Any]) -> None:
-    """The log is made from the checkpoint's history, so the two always tell of the same steps."""
-    with whole_file(folder / CHECKPOINT) as scratch, scratch.open("wb") as file:
-        torch.save({"format_version": FORMAT_VERSION, **checkpoint}, file)
-    with whole_file(folder / LOG) as scratch:
-        _log(checkpoint["history"]).to_csv(scratch)
+    """Replace the checkpoint and the log together, so that the two always tell of the same steps."""
+    # Writing to a file itself, torch would report a full disk as a RuntimeError about its zip format.
+    content = io.BytesIO()
+    torch.save({"format_version": FORMAT_VERSION, "own_truncation": True, **checkpoint}, content)
+    with whole_files(folder / CHECKPOINT, folder / LOG) as (checkpoint_file, log_file):
+        checkpoint_file.write_bytes(content.getbuffer())
+        _log(checkpoint["history"]).to_csv(log_file)
+
+
+@contextmanager
+def staged_editor(folder: Path) -> Iterator[Path]:
+    """Yield a folder to write the editor to. Its files replace an earlier editor's only when both are whole."""
+    stage = folder / ".editor"
+    try:
+        yield stage
+        for name in (WEIGHTS, RECORD):
+            (stage / name).replace(folder / name)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
 
 
 def write_plot(folder: Path, history: Tensor) -> None:
+    """Draw the losses and the accuracy over the steps."""
     log = _log(history).reset_index()
     window = max(len(log) // PLOTTED_POINTS, 1)
     means = log.groupby(log.index // window).mean()

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils import parametrize
 
+from bench.memory import asks_for_smaller_batch, release_cached_memory
+
 from ..editors.base import Trainable
 from .batches import Batch
 from .objective import Objective
@@ -17,33 +19,65 @@ AVERAGING = 9
 
 
 class Learner:
+    """Takes the optimiser's steps on an objective, and keeps the running mean of the editor's weights."""
+
     def __init__(self, objective: Objective, device: torch.device, distributed: bool = False) -> None:
-        self.objective, self.recipe = objective.to(device).train(), objective.recipe
-        self.module: nn.Module = DistributedDataParallel(objective) if distributed else objective
+        self.objective = objective.to(device).train()
+        self.recipe = objective.recipe
         self.weights = [weight for weight in objective.editor.parameters() if weight.requires_grad]
         self.averages = [weight.detach().clone() for weight in self.weights]
         groups: list[dict[str, Any]] = [{"params": self.weights}, {"params": objective.reconstructor.parameters()}]
         self.optimiser = torch.optim.Adam(groups, self.recipe.reconstructor_rate, fused=True)
         self.steps = 0
+        self._shared = DistributedDataParallel(objective) if distributed else None
+        self._has_fitted = False
+
+    def _differentiate(self, module: nn.Module, batch: Batch) -> Tensor:
+        """Leave the gradients of one batch on the weights, and return its measures."""
+        self.optimiser.zero_grad()
+        measures = module(*batch)
+        learned = [*self.weights, *self.objective.reconstructor.parameters()]
+        measures[0].backward(inputs=learned)  # A generator's own weights get no gradient.
+        return measures.detach()
+
+    def _differentiate_in_fitting_chunks(self, batch: Batch) -> Tensor:
+        """Halve the generator's chunks, for good, until the batch fits.
+
+        A repeated pass changes only the running statistics of the reconstructor's batch norm, which are never used.
+        """
+        renderer = self.objective.renderer
+        while True:
+            try:
+                return self._differentiate(self.objective, batch)
+            except Exception as error:
+                if renderer.chunk == 1 or not asks_for_smaller_batch(error):
+                    raise
+            release_cached_memory()
+            renderer.chunk //= 2
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch, and return its measures. Nothing here waits for the device."""
+        # A pass that workers share cannot be repeated by one of them, so each first finds its chunks alone.
+        if self._shared is None or not self._has_fitted:
+            measures = self._differentiate_in_fitting_chunks(batch)
+            self._has_fitted = True
+        if self._shared is not None:
+            measures = self._differentiate(self._shared, batch)
+
         self.steps += 1
         warmth = min(self.steps / (self.recipe.warmup + 1), 1.0)
         self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * warmth
-        self.optimiser.zero_grad()
-        measures = self.module(*batch)
-        measures[0].backward(inputs=[*self.weights, *self.objective.reconstructor.parameters()])  # Not the generator.
         self.optimiser.step()
         share = AVERAGING / (self.steps + AVERAGING - 1) if self.recipe.averaged else 1.0
         for average, weight in zip(self.averages, self.weights, strict=True):
             average.lerp_(weight.detach(), share)
-        return measures.detach()
+        return measures
 
     def is_finite(self) -> bool:
         return bool(torch.stack([weight.isfinite().all() for weight in self.objective.parameters()]).all())
 
     def state(self) -> dict[str, Any]:
+        """Return all that `restore` needs to go on from this step."""
         return {
             "steps": self.steps,
             "networks": self.objective.state_dict(),
@@ -60,9 +94,10 @@ class Learner:
 
     @torch.no_grad()
     def trained_tensors(self) -> dict[str, Tensor]:
-        """The state dict of the averaged editor in its plain form, with no parametrisation."""
+        """Return the state dict of the averaged editor in its plain form, with no parametrisation."""
         editor: Trainable = copy.deepcopy(self.objective.editor)
-        for weight, average in zip((w for w in editor.parameters() if w.requires_grad), self.averages, strict=True):
+        weights = [weight for weight in editor.parameters() if weight.requires_grad]
+        for weight, average in zip(weights, self.averages, strict=True):
             weight.copy_(average)
         tensors = {key: value for key, value in editor.state_dict().items() if "parametrizations." not in key}
         for prefix, module in editor.named_modules():

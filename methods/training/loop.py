@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,15 @@ EXPLOSION = 100.0
 
 @dataclass
 class Loop:
+    """Drives a learner to its last step. It watches for divergence, and keeps the folder's checkpoint and plot current.
+
+    Attributes:
+        draw: Returns the batches of the block of steps with a given number.
+        record: What the checkpoint says of the method, the generator and the recipe.
+        history: The `MEASURES` of every step so far.
+        seconds: The time spent on steps, in this command and in earlier ones.
+    """
+
     learner: Learner
     draw: Callable[[int], list[Batch]]
     workers: Workers
@@ -47,6 +57,7 @@ class Loop:
             folder.write_plot(self.out, self.history)
 
     def _check(self, measures: Tensor, saved: int) -> None:
+        """Stop a run that has diverged, before it overwrites the checkpoint of step `saved`."""
         losses = measures[:, 0]
         first = self.history[0, 0] if len(self.history) else losses[0]
         if not losses.isfinite().all() or losses.median() > EXPLOSION * first.clamp_min(1):
@@ -55,7 +66,8 @@ class Loop:
             what = "the weights are no longer finite"
         else:
             return
-        self.plot()
+        with suppress(OSError):  # The divergence is the thing to report.
+            self.plot()
         raise EditorError(
             f"Training diverged by step {self.learner.steps}: {what}. The last good checkpoint, of step {saved}, "
             f"is kept in {self.out}, and --steps {saved} makes an editor of it. To try again, choose another --out "
@@ -65,26 +77,32 @@ class Loop:
     def run(self, progress: Progress) -> None:
         learner, total = self.learner, self.learner.recipe.steps
         batches: list[Batch] = []
-        length, saved = 1, learner.steps
-        next_save, next_plot = (time.monotonic() + wait for wait in (CHECKPOINT_SECONDS, PLOT_SECONDS))
+        round_steps = 1
+        saved = learner.steps
+        next_save = time.monotonic() + CHECKPOINT_SECONDS
+        next_plot = time.monotonic() + PLOT_SECONDS
         while learner.steps < total:
             began = time.monotonic()
             number, place = divmod(learner.steps, BLOCK)
             if place == 0 or not batches:
                 batches = self.draw(number)
-            steps = [learner.step(batch) for batch in batches[place:][: min(length, total - learner.steps)]]
+            end = place + min(round_steps, total - learner.steps)
+            steps = [learner.step(batch) for batch in batches[place:end]]
             measures = self.workers.mean(torch.stack(steps)).cpu()
             self._check(measures, saved)
             now = time.monotonic()
-            self.history, self.seconds = torch.cat([self.history, measures]), self.seconds + now - began
-            length = self.workers.share(max(int(len(steps) * ROUND_SECONDS / max(now - began, 1e-3)), 1))
+            self.history = torch.cat([self.history, measures])
+            self.seconds += now - began
+            steps_per_second = len(steps) / max(now - began, 1e-3)
+            round_steps = self.workers.share(max(int(steps_per_second * ROUND_SECONDS), 1))
 
             loss, *_, accuracy = self.history[-50:].mean(dim=0).tolist()
             status = f"step {learner.steps}, loss {loss:.2f}, {accuracy:.0%} right"
             progress.advance(len(steps), status)
             if now >= next_save or learner.steps == total:
                 self.save()
-                saved, cost = learner.steps, time.monotonic() - now
+                saved = learner.steps
+                cost = time.monotonic() - now
                 next_save = now + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
                 progress.note(status)
             if now >= next_plot:

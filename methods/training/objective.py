@@ -1,7 +1,6 @@
 """The paper's loss (its equation 7): can a second network tell which edit was made, and how large it was?"""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -9,34 +8,31 @@ from torch import Tensor, nn
 
 from ..editors.base import Trainable
 from .recipes import Recipe
+from .rendering import Renderer
 
 MEASURES = ("loss", "classification", "regression", "penalty", "accuracy")
 
 
-def shrink(images: Tensor, size: int | None) -> Tensor:
-    """Average each side that is longer than `size` down to it."""
-    if size is None or max(images.shape[2:]) <= size:
-        return images
-    return F.adaptive_avg_pool2d(images, (min(images.shape[2], size), min(images.shape[3], size)))
+def in_precision(precision: str, device: torch.device) -> AbstractContextManager[object]:
+    """Return the context in which the networks of images compute."""
+    return nullcontext() if precision == "float32" else torch.autocast(device.type, torch.bfloat16)
 
 
 class Objective(nn.Module):
-    """Everything that learns. The generator is only called, so it is neither trained nor stored.
+    """Holds the editor and the reconstructor, and computes their loss. The generator is neither trained nor stored.
 
-    With `mixed`, generator and reconstructor run in bfloat16. The editor and the loss stay in float32.
+    `precision` is that of the generator and the reconstructor. The editor and the loss stay in float32.
     """
 
     def __init__(
-        self,
-        editor: Trainable,
-        reconstructor: nn.Module,
-        render: Callable[[Tensor], Tensor],
-        recipe: Recipe,
-        mixed: bool,
+        self, editor: Trainable, reconstructor: nn.Module, renderer: Renderer, recipe: Recipe, precision: str
     ) -> None:
         super().__init__()
-        self.editor, self.reconstructor = editor, reconstructor
-        self.render, self.recipe, self.mixed = render, recipe, mixed
+        self.editor = editor
+        self.reconstructor = reconstructor
+        self.renderer = renderer
+        self.recipe = recipe
+        self.precision = precision
 
     def forward(self, latents: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> Tensor:
         """Return the values of `MEASURES` on one batch."""
@@ -46,11 +42,12 @@ class Objective(nn.Module):
             return rows.repeat_interleave(recipe.edits_per_latent, dim=0)[: len(index)]
 
         edited, penalty = self.editor.edit_with_penalty(per_pair(latents), index, amount, probes)
-        with torch.autocast(latents.device.type, torch.bfloat16) if self.mixed else nullcontext():
-            with torch.no_grad():  # Of a copy, since a generator may write to its input.
-                before = per_pair(shrink(self.render(latents.clone()).float(), recipe.image_size))
-            logits, estimate = self.reconstructor(before, shrink(self.render(edited).float(), recipe.image_size))
+        with in_precision(self.precision, latents.device):
+            with torch.no_grad():
+                before = per_pair(self.renderer(latents))
+            logits, estimate = self.reconstructor(before, self.renderer(edited))
         classification = F.cross_entropy(logits.float(), index)
         regression = F.l1_loss(estimate.float(), amount)
         loss = classification + recipe.regression_weight * regression + recipe.penalty_weight * penalty
-        return torch.stack([loss, classification, regression, penalty, (logits.argmax(dim=1) == index).float().mean()])
+        accuracy = (logits.argmax(dim=1) == index).float().mean()
+        return torch.stack([loss, classification, regression, penalty, accuracy])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from bench import GeneratorTraits
 from bench.errors import InputError, unknown
 from bench.options import TrainOptions
 
@@ -15,17 +16,17 @@ class Recipe:
     """Everything that decides the trained editor, given the method and the generator. The defaults are the paper's.
 
     Attributes:
-        batch_size: Pairs of images per step, over all workers.
+        batch_size: The number of pairs of images in a step, over all workers.
         amounts: An amount's size is uniform between the first two, and raised to the third. Its sign is random.
-        edits_per_latent: Pairs that share one unedited image.
+        edits_per_latent: How many pairs share one unedited image.
         image_size: Larger images are averaged down to this for the reconstructor.
-        warmup: Steps over which the editor's rate rises, while the reconstructor knows nothing.
+        warmup: The number of steps over which the editor's rate rises, while the reconstructor knows nothing.
         averaged: Whether the result is a running mean of the editor's weights, mostly of the last fifth of the steps.
         principal_start: Whether the editor starts as the latents' principal axes, or at random.
         truncation: The bound on z, for a generator that has `sample_truncated` and no bound of its own.
-        flow_width: Of the flow's hidden layers. None is the size of a latent.
-        flow_steps: Runge-Kutta steps during training.
-        probes: For the estimate of the log-determinant. Its variance is part of the penalty, and more make it less.
+        flow_width: The width of the flow's hidden layers. None stands for the size of a latent.
+        flow_steps: The number of Runge-Kutta steps during training.
+        probes: How many probes estimate the log-determinant. More of them put less variance into the penalty.
     """
 
     name: str
@@ -113,6 +114,7 @@ SMALL = Recipe(
 
 
 def check_names(options: TrainOptions) -> None:
+    """Refuse an unknown name, or an option that the method does not take, before anything is loaded."""
     for what, name, known in [
         ("recipe", options.recipe, NAMES),
         ("reconstructor", options.reconstructor, RECONSTRUCTORS),
@@ -128,18 +130,23 @@ def check_names(options: TrainOptions) -> None:
 
 def choose_recipe(options: TrainOptions, generator: Any, default: str) -> Recipe:
     """Take the named recipe or the default, and apply the options to it."""
-    name, dim = options.recipe or default, int(generator.latent_dim)
+    traits = GeneratorTraits.of(generator)
+    dim = int(generator.latent_dim)
+    name = options.recipe or default
     if name == "paper":
-        name = getattr(generator, "paper_recipe", "paper-stylegan2")
+        name = traits.paper_recipe
+    if name not in NAMES or name == "paper":
+        raise unknown("paper_recipe of the generator", name, [each for each in NAMES if each != "paper"])
     recipe = SMALL if name == "small" else _paper(name, options.method)
-    can_truncate = hasattr(generator, "sample_truncated") and not getattr(generator, "truncation", None)
+    can_truncate = traits.sample_truncated is not None and not traits.truncation
     recipe = replace(
         recipe,
         directions=min(recipe.directions, dim),
         truncation=recipe.truncation if can_truncate else None,
     )
     members = ("steps", "directions", "batch_size", "seed", "learning_rate", "reconstructor", "linear_type")
-    recipe = replace(recipe, **{key: value for key in members if (value := getattr(options, key)) is not None})
+    given = {member: getattr(options, member) for member in members}
+    recipe = replace(recipe, **{member: value for member, value in given.items() if value is not None})
     if recipe.directions > dim:
         raise InputError(f"--directions is {recipe.directions}, but the latents have {dim} dimensions. Ask for fewer.")
     return recipe

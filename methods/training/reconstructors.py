@@ -1,5 +1,6 @@
-"""CheckedCalls that read an edit off a pair of images. Each gives (B, K) index logits and (B,) amounts."""
+"""Networks that read an edit off a pair of images. Each gives (B, K) index logits and (B,) amounts."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from bench.errors import InputError
 
 
 class _TwoHeads(nn.Module):
-    """A trunk on both images, stacked by channel."""
+    """A trunk that reads both images, stacked by channel, with one head for the index and one for the amount."""
 
     def __init__(self, trunk: nn.Module, index: nn.Module, amount: nn.Module) -> None:
         super().__init__()
@@ -33,6 +34,7 @@ def _dense(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 def lenet(shape: Sequence[int], directions: int) -> nn.Module:
+    """Build the paper's reconstructor for small images of `shape`, (C, H, W)."""
     if min(shape[1:]) < 32:
         raise InputError(
             f"LeNet needs images of at least 32 px, and these are {shape[2]} x {shape[1]}. "
@@ -47,6 +49,7 @@ def lenet(shape: Sequence[int], directions: int) -> nn.Module:
 
 
 def resnet(shape: Sequence[int], directions: int) -> nn.Module:
+    """Build the paper's reconstructor for large images, an untrained ResNet-18."""
     trunk = resnet18()
     trunk.conv1 = nn.Conv2d(2 * shape[0], 64, 7, stride=2, padding=3, bias=False)
     nn.init.kaiming_normal_(trunk.conv1.weight, mode="fan_out", nonlinearity="relu")
@@ -68,13 +71,14 @@ class Difference(nn.Module):
         super().__init__()
         widths = pairwise([2 * shape[0], *self.WIDTHS])
         self.trunk = nn.Sequential(*(_convolution(*pair, 3, stride=2, padding=1) for pair in widths), nn.Flatten())
-        height, width = (-(-side // 2 ** len(self.WIDTHS)) for side in shape[1:])
+        height, width = (math.ceil(side / 2 ** len(self.WIDTHS)) for side in shape[1:])
         self.head = _dense(self.WIDTHS[-1] * height * width, 256, directions + 1)
 
     def forward(self, before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
         mean, change = (after + before) / 2, (after - before) * self.GAIN
         both = torch.cat([torch.cat([mean, change], dim=1), torch.cat([mean, -change], dim=1)])
-        forwards, backwards = self.head(self.trunk(both.contiguous(memory_format=torch.channels_last))).chunk(2)
+        features = self.trunk(both.contiguous(memory_format=torch.channels_last))
+        forwards, backwards = self.head(features).chunk(2)
         return (forwards + backwards)[:, 1:], (forwards - backwards)[:, 0]
 
 

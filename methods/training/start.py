@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
-from bench.contracts import Generator
+from bench import Generator
 
 from ..editors.base import Trainable
 from ..editors.curvilinear import Curvilinear
@@ -35,13 +35,16 @@ class Rotation(nn.Module):
         self.rows, self.unit = rows, unit
 
     def forward(self, half: Tensor) -> Tensor:
-        small = (half.T - half).double() * (self.unit / 2**self.SQUARINGS)
+        skew = half.T - half
+        if skew.device.type == "mps":  # It has no float64, and the squarings multiply the rounding by a thousand.
+            skew = skew.cpu()
+        small = skew.double() * (self.unit / 2**self.SQUARINGS)
         result = identity = torch.eye(len(half), dtype=small.dtype, device=small.device)
         for term in range(self.TERMS, 0, -1):
             result = torch.addmm(identity, small, result, alpha=1 / term)
         for _ in range(self.SQUARINGS):
             result = result @ result
-        return result[: self.rows].to(half.dtype)
+        return result[: self.rows].to(half.dtype).to(half.device)
 
 
 class Scaled(nn.Module):
@@ -61,6 +64,7 @@ def _pace(dim: int) -> float:
 
 
 def _learn_rotation(editor: Curvilinear | Linear, half: Tensor, unit: float) -> None:
+    """Make the editor's directions the rows of a rotation, so that they stay orthonormal as they learn."""
     editor.directions = nn.Parameter(half)
     parametrize.register_parametrization(editor, "directions", Rotation(editor.num_directions, unit), unsafe=True)
 
@@ -88,10 +92,13 @@ def _warped(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
     editor.longest = recipe.amounts[1]
     if spread is not None:
         # Wide dipoles that point along axis k, in opposite places around the latents, make a nearly constant field.
-        width, axes = 4 * spread, torch.eye(recipe.directions, dim)[:, None]
-        places = 2 * F.normalize(torch.randn(recipe.directions, recipe.dipoles // 2, dim) * (1 - axes), dim=2)
+        width = 4 * spread
+        axes = torch.eye(recipe.directions, dim)[:, None]
+        across_axes = torch.randn(recipe.directions, recipe.dipoles // 2, dim) * (1 - axes)
+        places = 2 * F.normalize(across_axes, dim=2)
         places = torch.cat([places, -places], dim=1)
-        editor.centres.copy_(torch.stack([places + axes, places - axes], dim=2).flatten(1, 2) / _pace(dim))
+        poles = torch.stack([places + axes, places - axes], dim=2).flatten(1, 2)
+        editor.centres.copy_(poles / _pace(dim))
         editor.log_gammas.fill_(-2 * math.log(width))
         parametrize.register_parametrization(editor, "centres", Scaled(width * _pace(dim)))
     return editor
@@ -100,24 +107,33 @@ def _warped(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
 def _linear(recipe: Recipe, dim: int, spread: float | None) -> Trainable:
     editor = Linear(dim, recipe.directions, recipe.linear_type)
     if recipe.linear_type == "orthogonal":
-        half, unit = (torch.randn(dim, dim), 1.0) if spread is None else (torch.zeros(dim, dim), _pace(dim))
-        _learn_rotation(editor, half, unit)
+        if spread is None:
+            _learn_rotation(editor, torch.randn(dim, dim), 1.0)
+        else:
+            _learn_rotation(editor, torch.zeros(dim, dim), _pace(dim))
     elif spread is None:
         editor.directions.normal_(std=0.1)
     return editor
 
 
 STARTS = {"curvilinear": _curvilinear, "warped": _warped, "linear": _linear}
+"""Each takes the recipe, the dimension, and the latents' spread, which is None for the paper's random start."""
 
 
 @torch.no_grad()
-def starting_editor(method: str, recipe: Recipe, generator: Generator) -> Trainable:
-    """Draw from torch's global generator, which the caller seeds."""
+def starting_editor(method: str, recipe: Recipe, generator: Generator, kept: int | None = None) -> Trainable:
+    """Build the editor of step 0. It draws from torch's global generator, which the caller seeds.
+
+    `kept` is the number of principal axes in a checkpoint that will be restored, since other draws may need another.
+    """
     if not recipe.principal_start:
         return STARTS[method](recipe, generator.latent_dim, None)
     with torch.random.fork_rng(devices=[]):  # A plug-in's `sample` may seed it.
         mean, axes, variances = principal_components(generator)
-    needed = int((variances.cumsum(dim=0) < KEPT_VARIANCE * variances.sum()).sum()) + 1
-    kept = min(max(KEPT_AXES, recipe.directions, needed), len(axes))
-    inner = STARTS[method](recipe, kept, float(variances[:kept].sum().sqrt()))
+    if kept is None:
+        falls_short = variances.cumsum(dim=0) < KEPT_VARIANCE * variances.sum()
+        kept = max(KEPT_AXES, recipe.directions, int(falls_short.sum()) + 1)
+    kept = min(kept, len(axes))
+    spread = float(variances[:kept].sum().sqrt())
+    inner = STARTS[method](recipe, kept, spread)
     return InSubspace(inner, mean.float(), axes[:kept].float())

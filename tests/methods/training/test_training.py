@@ -1,7 +1,10 @@
 """`bench train`, on a generator that is small enough to train on in seconds."""
 
+import errno
+import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,12 +15,15 @@ import pytest
 import torch
 import twisted
 from filelock import FileLock
-from stand_ins import assert_within
+from stand_ins import assert_within, small_stylegan2
 
 import bench
 from bench.commands.cli import main
+from bench.generators.noise import draw_normal
 from bench_methods.training import loop
 from bench_methods.training.learner import Learner
+from bench_methods.training.objective import Objective
+from bench_methods.training.reconstructors import Difference
 
 METHODS = ["curvilinear", "warped", "linear"]
 GAN = f"{twisted.__file__}:Twisted"
@@ -114,8 +120,8 @@ def test_a_stopped_run_ends_at_the_same_editor_as_an_unbroken_one(method, train,
 
 def test_a_killed_run_goes_on_and_more_steps_extend_a_finished_one(train, out, tmp_path):
     script = (
-        "import sys, bench.cli, bench_methods.training.loop as loop;"
-        "loop.ROUND_SECONDS = loop.CHECKPOINT_SECONDS = 0; loop.CHECKPOINT_SHARE = 1e9; bench.cli.main(sys.argv[1:])"
+        "import sys, bench_methods.training.loop as loop; from bench.commands.cli import main;"
+        "loop.ROUND_SECONDS = loop.CHECKPOINT_SECONDS = 0; loop.CHECKPOINT_SHARE = 1e9; main(sys.argv[1:])"
     )
     with subprocess.Popen([sys.executable, "-c", script, *arguments(out, steps=10**6)]) as process:
         while process.poll() is None and not ((out / "log.csv").exists() and len(pd.read_csv(out / "log.csv")) > 3):
@@ -157,7 +163,8 @@ def test_the_seed_decides_the_editor(train, tmp_path):
         {"linear_type": "plain", "reconstructor": "lenet", "batch_size": 7},
     ],
 )
-def test_every_recipe_and_reconstructor_moves_the_editor(options, train, out):
+def test_every_recipe_and_reconstructor_moves_the_editor(options, train, out, monkeypatch):
+    monkeypatch.setenv("BENCH_EMULATE_BFLOAT16", "1")
     gan = f"{twisted.__file__}:Larger"
     assert train(gan=gan, steps=0, **options)[0] == 0
     start = changes(out, 0)
@@ -196,17 +203,116 @@ def test_a_diverging_loss_stops_and_keeps_the_last_good_checkpoint(fault, train,
     assert result(out) == good
 
 
-def test_a_full_disk_keeps_the_checkpoint(train, out, monkeypatch):
-    train()
-    before = contents(out)
+@pytest.fixture(scope="module")
+def after_steps(tmp_path_factory):
+    options = {"method": "linear", "gan": GAN, "directions": 2, "device": "cpu"}
+    return {steps: bench.train(**options, steps=steps, out=tmp_path_factory.mktemp("steps")) for steps in (1, 2)}
 
-    def full(descriptor):
-        raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(os, "fsync", full)
-    status, text = train(steps=9)
-    assert (status, "No space left" in text) == (2, True)
+@pytest.mark.parametrize("failing_write", [0, 3, 5, 6])
+def test_a_full_disk_at_any_write_is_named_and_loses_nothing(failing_write, after_steps, train, out, monkeypatch):
+    """The writes are the checkpoint and its log, at the start and at the end, the editor's two files, and the plot."""
+    shutil.copytree(after_steps[1], out)
+    writes = itertools.count()
+
+    def fsync(descriptor):
+        if next(writes) >= failing_write:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        status, text = train(steps=2)
+    assert (status, "No space left" in text, "is full. Free some space" in text) == (2, True, True), text
+    assert bench.load_editor(out / "editor.json", twisted.Twisted()).num_directions == 2
+    assert not list(out.glob(".*.part"))
+
+    assert train(steps=2)[0] == 0
+    assert result(out) == result(after_steps[2])
+
+
+def test_a_write_that_the_system_cuts_short_keeps_the_checkpoint(after_steps, out):
+    resource = pytest.importorskip("resource")
+    shutil.copytree(after_steps[1], out)
+    before, limits = contents(out), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before["checkpoint.pt"]) // 2, limits[1]))
+    try:
+        with pytest.raises(bench.InputError, match="is full"):
+            bench.train(method="linear", gan=GAN, out=out, steps=9, directions=2, device="cpu")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(out) == before
+
+
+def test_a_batch_that_does_not_fit_is_rendered_in_chunks_to_the_same_effect(tmp_path):
+    class Cramped(twisted.Twisted):
+        def render(self, latents):
+            if len(latents) > 5:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+            return super().render(latents)
+
+    for name, generator in [("cramped", Cramped()), ("whole", twisted.Twisted())]:
+        bench.train(method="curvilinear", gan=generator, out=tmp_path / name, steps=5, device="cpu")
+    pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / name / "log.csv") for name in ("cramped", "whole")))
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("shapes differ")])
+def test_memory_is_blamed_only_when_it_ran_out(error, train, monkeypatch):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(Objective, "forward", fail)
+    status, text = train()
+    assert (status, "memory is too small" in text) == (2, isinstance(error, MemoryError))
+
+
+def test_float32_training_has_no_tf32_whatever_the_generator_asks_for(out, monkeypatch):
+    class Loud(twisted.Twisted):
+        def sample(self, count, seed):
+            torch.backends.cudnn.allow_tf32 = True
+            return super().sample(count, seed)
+
+        def render(self, latents):
+            torch.backends.cudnn.conv.fp32_precision = "tf32"
+            return super().render(latents)
+
+    seen, forward = [], Difference.forward
+
+    def watched(*arguments):
+        seen.append(torch.backends.cudnn.conv.fp32_precision)
+        return forward(*arguments)
+
+    monkeypatch.setattr(Difference, "forward", watched)
+    bench.train(method="linear", gan=Loud(), out=out, steps=2, device="cpu")
+    assert seen == ["ieee", "ieee"]
+
+
+def test_the_device_is_said_and_a_precision_that_gave_way_is_said_and_recorded(train, out, monkeypatch):
+    monkeypatch.setattr("bench.devices.has_bfloat16", lambda device: False)
+    monkeypatch.delenv("BENCH_EMULATE_BFLOAT16", raising=False)
+    text = train(precision="bfloat16")[1]
+    assert text.startswith("Computing on the CPU")
+    assert "no kernels for bfloat16" in text
+    assert json.loads((out / "editor.json").read_bytes())["training"]["precision"] == "float32"
+
+
+def test_a_checkpoint_from_when_torch_drew_the_truncated_z_goes_on(train, out, place, monkeypatch):
+    def other_draws(count, dim, seed, bound):
+        """Any other draws will do. These also have another number of principal axes."""
+        z = draw_normal(count, dim, seed + 1, bound)
+        return z * torch.linspace(0.5, 1, dim)
+
+    monkeypatch.setattr("bench_methods.fitted.principal.CHUNKS", 1)
+    gan = f"{place('small.pt', small_stylegan2(dim=160))}:space=z,truncation=0.7"
+    with monkeypatch.context() as patch:
+        patch.setattr("bench.generators.base.draw_normal", other_draws)
+        assert train(gan=gan, steps=1)[0] == 0
+    assert train(gan=gan, steps=2)[0] == 2
+
+    checkpoint = torch.load(out / "checkpoint.pt")
+    del checkpoint["own_truncation"]
+    torch.save(checkpoint, out / "checkpoint.pt")
+    assert train(gan=gan.replace("0.7", "0.8"), steps=2)[0] == 2
+    assert train(gan=gan, steps=2)[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -276,7 +382,7 @@ def test_two_commands_do_not_share_a_folder(train, out):
 
 WORKER = """
 import os, sys, torch
-from bench.cli import main
+from bench.commands.cli import main
 from bench_methods.training.learner import Learner
 
 step, folder = Learner.step, sys.argv[1]
