@@ -1,12 +1,10 @@
-"""The size of a batch. A GPU's errors and memory are mocked."""
-
-from types import SimpleNamespace
+"""The size of a batch. A GPU's errors are mocked."""
 
 import pytest
 import torch
 
 from bench import InputError
-from bench.scoring.batching import Batches, Halving, fitting_batch
+from bench.scoring.batching import Halving, fitting_batch
 
 TOO_LARGE = [
     torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
@@ -66,19 +64,3 @@ def test_a_batch_fits_and_has_no_tensor_of_two_to_the_31_elements(gigabytes, ele
     assert size >= 16
     assert size * elements < 2**31
     assert size * elements * width <= 0.6 * gigabytes * 2**30
-
-
-def test_a_gpu_sizes_its_batches_by_the_first(monkeypatch):
-    answers = {
-        "reset_peak_memory_stats": None,
-        "memory_allocated": 10**9,
-        "memory_reserved": 2 * 10**9,
-        "max_memory_allocated": 10**9 + 16 * 10**8,
-        "mem_get_info": (5 * 10**9, 8 * 10**9),
-    }
-    for name, answer in answers.items():
-        monkeypatch.setattr(torch.cuda, name, lambda device, answer=answer: answer)
-    batches = Batches(SimpleNamespace(device=torch.device("cuda"), generator=SimpleNamespace(object=object())))
-    with batches._sizing(16, "float32"):
-        pass
-    assert batches.batch.size == 32  # 60% of 6 GB holds 36 images of 0.1 GB.

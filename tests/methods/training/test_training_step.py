@@ -23,7 +23,8 @@ from bench_methods.training.start import Rotation, starting_editor
 
 METHODS = ["curvilinear", "warped", "linear"]
 CPU = torch.device("cpu")
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+ON_GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
+DEVICES = ["cpu", pytest.param("cuda", marks=ON_GPU)]
 
 
 def recipe_of(method, generator, on_cpu=True, **options):
