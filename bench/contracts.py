@@ -12,7 +12,9 @@ them again.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from dis import get_instructions
+from functools import lru_cache
 from inspect import getattr_static, isfunction
+from types import CodeType
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 if TYPE_CHECKING:
@@ -70,11 +72,15 @@ def _stands_for(*methods: str) -> Any:
     return field(default=None, metadata={"stands_for": methods})
 
 
+@lru_cache(maxsize=1024)
+def _assigned_in(code: CodeType) -> set[str]:
+    return {instruction.argval for instruction in get_instructions(code) if instruction.opname == "STORE_ATTR"}
+
+
 def _declares(owner: type, member: str) -> bool:
     """Tell whether a class has the member in its body, or sets it in one of its methods, such as `__init__`."""
     methods = [value for value in vars(owner).values() if isfunction(value)]
-    instructions = (instruction for method in methods for instruction in get_instructions(method))
-    return member in vars(owner) or any((each.opname, each.argval) == ("STORE_ATTR", member) for each in instructions)
+    return member in vars(owner) or any(member in _assigned_in(method.__code__) for method in methods)
 
 
 def _is_left_behind(component: Any, member: str, method: str) -> bool:

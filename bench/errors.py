@@ -1,7 +1,8 @@
 """The two ways in which a run goes wrong without the benchmark being at fault."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -27,6 +28,19 @@ class EditorError(RuntimeError):
 def describe(error: BaseException) -> str:
     """Quote someone else's exception in one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}".removesuffix(": ")
+
+
+@contextmanager
+def blamed_on(
+    what: str, remedy: str = "Fix that and run again.", passing: Sequence[type[Exception]] = ()
+) -> Iterator[None]:
+    """Turn what a component raises into a message that names it."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, (InputError, EditorError, *passing)):
+            raise
+        raise InputError(f"{what} raised {describe(error)}. {remedy}") from error
 
 
 def unknown(what: str, name: str, known: Iterable[str], hint: str = "") -> InputError:

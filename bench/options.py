@@ -1,119 +1,46 @@
-"""The options as the user gives them, shared by the command line, `bench.run` and `bench.train`."""
+"""Every option of a run and of a training, declared once for the command line and for Python.
 
+A field `fid_samples` is the keyword `fid_samples` and the flag `--fid-samples`, and its docstring is the flag's help.
+"""
+
+import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from numbers import Integral, Real
+from functools import wraps
+from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ParamSpec, TypeVar
 
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
+
+from .edits import UNIT_EDIT
 from .errors import InputError, unknown
 
-DEFAULT_TESTS = ("commutativity", "side-effects", "identity", "fid", "figures")
-TESTS = (*DEFAULT_TESTS, "dci")
-PRECISIONS = ("float32", "bfloat16")
+P = ParamSpec("P")
+Model = TypeVar("Model", bound=BaseModel)
+Result = TypeVar("Result")
+
 MAX_STRENGTHS = 20
 MAX_SAMPLES = 100_000
 MAX_STEPS = 10_000_000
 MAX_PAIRS = 4096
+MAX_SEED = 2**63 - 1
+
+REPEATABLE = "repeatable"
+"""Marks an option whose flag may be given several times."""
+
+Spec = Any
+"""A name, a path or `file.py:factory`, perhaps with options. In Python it may also be the object itself."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """See `bench run --help`. A spec may also be the object itself, and `method` may map labels to specs."""
+def flag(name: str | None) -> str:
+    """Spell a field as the command line does.
 
-    method: Any
-    gan: Any
-    predictors: Any = None
-    identity: Any = None
-    features: Any = None
-    reference: str | Path | None = None
-    out: str | Path = "run"
-    attributes: str | Sequence[str] | None = None
-    groups: str | Sequence[str | Sequence[str]] | None = None
-    index: str | Sequence[str] | Mapping[str, int] = ()
-    tests: str | Sequence[str] = DEFAULT_TESTS
-    samples: int = 100
-    fid_samples: int = 200
-    search_samples: int | None = None
-    normalization_samples: int = 100
-    dci_samples: int = 2000
-    strengths: str | Sequence[float] = ()
-    match: str | None = None
-    search: str | None = None
-    precision: str = "float32"
-    compile: bool = False
-    protocol: str = "standard"
-    seed: int = 0
-    batch_size: int | None = None
-    device: str | None = None
-
-    def __post_init__(self) -> None:
-        check_range("--samples", self.samples, 1, MAX_SAMPLES)
-        check_range("--fid-samples", self.fid_samples, 2, MAX_SAMPLES)
-        check_range("--normalization-samples", self.normalization_samples, 1, MAX_SAMPLES)
-        if self.search_samples is not None:
-            check_range("--search-samples", self.search_samples, 2, MAX_SAMPLES)
-        check_range("--seed", self.seed, 0, 2**63 - 1)
-        if self.batch_size is not None:
-            check_range("--batch-size", self.batch_size, 1, MAX_SAMPLES)
-        check_range("--dci-samples", self.dci_samples, 10, MAX_SAMPLES)
-        if self.search is not None:
-            choose("search", [self.search], ["race", "exhaustive"])
-        choose("precision", [self.precision], PRECISIONS)
-        if len(self.all_strengths) > MAX_STRENGTHS:
-            raise InputError(f"--strengths has {len(self.all_strengths)} values. Give at most {MAX_STRENGTHS}.")
-        choose("protocol", [self.protocol], ["standard", "official"])
-        choose("test", self.tests, TESTS, may_be_empty=not isinstance(self.tests, str))
-
-    @property
-    def all_strengths(self) -> tuple[float, ...]:
-        """Those given and the paper's 0.1, rising."""
-        given = split_list(self.strengths) if isinstance(self.strengths, str) else self.strengths
-        return tuple(sorted({0.1, *(read_strength("--strengths", value) for value in given)}))
-
-    @property
-    def folder(self) -> Path:
-        return Path(self.out).expanduser()
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainOptions:
-    """See `bench train --help`. None leaves a setting to the recipe."""
-
-    method: str
-    gan: Any
-    out: str | Path
-    recipe: str | None = None
-    steps: int | None = None
-    directions: int | None = None
-    batch_size: int | None = None
-    seed: int = 0
-    learning_rate: float | None = None
-    reconstructor: str | None = None
-    linear_type: str | None = None
-    predictors: Any = None
-    precision: str | None = None
-    compile: bool = False
-    device: str | None = None
-
-    def __post_init__(self) -> None:
-        limits = {"steps": (0, MAX_STEPS), "directions": (1, MAX_SAMPLES), "batch_size": (2, MAX_PAIRS)}
-        for name, (least, most) in (limits | {"seed": (0, 2**63 - 1)}).items():
-            if (value := getattr(self, name)) is not None:
-                check_range(f"--{name.replace('_', '-')}", value, least, most)
-                object.__setattr__(self, name, int(value))  # A NumPy number could not be recorded.
-        if (rate := self.learning_rate) is not None:
-            if not isinstance(rate, Real) or not 0 < rate < math.inf:
-                raise InputError(f"--learning-rate is {rate!r}. Give a positive number, such as 1e-4.")
-            object.__setattr__(self, "learning_rate", float(rate))
-        if self.precision is not None:
-            choose("precision", [self.precision], PRECISIONS)
-
-    @property
-    def folder(self) -> Path:
-        return Path(self.out).expanduser()
+    >>> flag("fid_samples")
+    '--fid-samples'
+    """
+    return "--" + str(name).replace("_", "-")
 
 
 def check_range(option: str, value: Any, least: int, most: int) -> None:
@@ -123,14 +50,17 @@ def check_range(option: str, value: Any, least: int, most: int) -> None:
 
 def read_strength(option: str, value: Any) -> float:
     with suppress(ValueError, TypeError):
-        if 0 < abs(strength := float(value)) <= 2:
+        strength = float(value)
+        if 0 < abs(strength) <= 2:
             return strength
     raise InputError(f"{option} has {value!r}. Give a normalised amount within ±2 and not 0: one edit is 0.1.")
 
 
 def split_list(items: str | Sequence[str], separator: str = ",") -> list[str]:
     """Read `a, b,` as ['a', 'b']. A sequence is already a list."""
-    return [item.strip() for item in items.split(separator) if item.strip()] if isinstance(items, str) else list(items)
+    if not isinstance(items, str):
+        return list(items)
+    return [item.strip() for item in items.split(separator) if item.strip()]
 
 
 def choose(what: str, items: str | Sequence[str], known: Sequence[str], may_be_empty: bool = False) -> tuple[str, ...]:
@@ -138,7 +68,208 @@ def choose(what: str, items: str | Sequence[str], known: Sequence[str], may_be_e
     chosen = tuple(dict.fromkeys(split_list(items)))
     for name in chosen:
         if name not in known:
-            raise unknown(what, name, known)
+            raise unknown(what, str(name), known)
     if not chosen and not may_be_empty:
         raise InputError(f"No {what} was given. Choose from: {', '.join(known)}.")
     return chosen
+
+
+def between(least: int, most: int) -> BeforeValidator:
+    """Hold an option to the whole numbers from `least` to `most`."""
+
+    def check(value: Any, info: ValidationInfo) -> int | None:
+        if value is None:
+            return None
+        check_range(flag(info.field_name), value, least, most)
+        return int(value)
+
+    return BeforeValidator(check)
+
+
+def one_of(*names: str) -> AfterValidator:
+    """Hold an option to a few names, and suggest the nearest for a misspelt one."""
+
+    def check(value: str | None, info: ValidationInfo) -> str | None:
+        return value if value is None else choose(str(info.field_name), [value], names)[0]
+
+    return AfterValidator(check)
+
+
+def _read_strengths(given: Any) -> tuple[float, ...]:
+    """Return the given strengths and the paper's 0.1, in rising order."""
+    values = split_list(given) if isinstance(given, str) or hasattr(given, "__iter__") else [given]
+    strengths = {UNIT_EDIT, *(read_strength("--strengths", value) for value in values)}
+    if len(strengths) > MAX_STRENGTHS:
+        raise InputError(f"--strengths has {len(strengths)} values. Give at most {MAX_STRENGTHS}.")
+    return tuple(sorted(strengths))
+
+
+def _as_list(given: Any) -> Any:
+    """Let a set, an array or a dict's keys stand for a list."""
+    is_collection = hasattr(given, "__iter__") and not isinstance(given, str | Mapping)
+    return list(given) if is_collection else given
+
+
+def _check_rate(rate: float | None) -> float | None:
+    if rate is not None and not 0 < rate < math.inf:
+        raise InputError(f"--learning-rate is {rate!r}. Give a positive number, such as 1e-4.")
+    return rate
+
+
+class Options(BaseModel):
+    """A set of options. A wrong one raises `InputError`, with the flag's name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    def __init__(self, **given: Any) -> None:
+        try:
+            super().__init__(**given)
+        except ValidationError as error:
+            raise self._explain(error) from None
+
+    @classmethod
+    def _explain(cls, error: ValidationError) -> InputError:
+        # A misspelt name also shows as a missing one, and is the better explanation.
+        problem = max(error.errors(), key=lambda each: each["type"] == "extra_forbidden")
+        name, cause = str(problem["loc"][0]), problem.get("ctx", {}).get("error")
+        if isinstance(cause, InputError):
+            return cause
+        if problem["type"] == "extra_forbidden":
+            return unknown("option", name, cls.model_fields)
+        if problem["type"] == "missing":
+            return InputError(f"The option {name} is missing. {cls.model_fields[name].description}")
+        return InputError(f"{flag(name)} is {problem['input']!r}. {problem['msg']}.")
+
+
+class ProtocolOptions(Options):
+    """The options that reach the stages unchanged, as members of `run.settings`. A test's own option goes here."""
+
+    samples: Annotated[int, between(1, MAX_SAMPLES)] = 100
+    """Latents for commutativity, side effects and identity."""
+    fid_samples: Annotated[int, between(2, MAX_SAMPLES)] = 200
+    """Latents on each side of the Fréchet distance and KID."""
+    normalization_samples: Annotated[int, between(1, MAX_SAMPLES)] = 100
+    """Latents for the normalisation."""
+    dci_samples: Annotated[int, between(10, MAX_SAMPLES)] = 2000
+    """Latents for DCI."""
+    protocol: Annotated[str, one_of("standard", "official")] = "standard"
+    """`standard`, or `official` for what the paper's code does."""
+    seed: Annotated[int, between(0, MAX_SEED)] = 0
+    """Decides the pools of latents and the bootstrap."""
+
+
+class RunOptions(ProtocolOptions):
+    """The options of `bench run`, `bench identify` and `bench.run`."""
+
+    method: Annotated[Spec | Sequence[Spec] | Mapping[str, Spec], REPEATABLE]
+    """An editor, as `[LABEL=]SPEC`: a name, a trained folder, a direction file, a folder of them, or
+    `file.py:factory`. Repeat it for each method."""
+    gan: Spec
+    """The generator: a name, a checkpoint or `file.py:factory`. Options follow a colon: `biggan:class=207`."""
+    predictors: Spec | None = None
+    """A name or `file.py:factory`. Default: the generator's."""
+    identity: Spec | None = None
+    """Another identity network than the predictors' own: an extractor, or a set of predictors."""
+    features: Spec | None = None
+    """The extractor for the Fréchet distance and KID. Default: the generator's, else the identity embedding."""
+    reference: str | Path | None = None
+    """A folder of images, or a statistics file, in place of unedited images for those two distances."""
+    out: str | Path = "run"
+    """The run folder. The same command continues in it, and a new method is added to it."""
+    attributes: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
+    """As `a,b`. Default: the predictors' own choice, or all that they score."""
+    groups: Annotated[str | Sequence[str | Sequence[str]] | None, BeforeValidator(_as_list)] = None
+    """Edits to reorder for commutativity, as `a+b,c+d`. Default: the paper's groups, else pairs."""
+    index: Annotated[str | Sequence[str] | Mapping[str, int], BeforeValidator(_as_list), REPEATABLE] = ()
+    """Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. Repeat it for each."""
+    tests: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
+    """The tests to run, as `a,b`. `bench list` shows them all, and which are run by default."""
+    strengths: Annotated[str | Sequence[float], BeforeValidator(_read_strengths)] = (UNIT_EDIT,)
+    """More normalised amounts than 0.1 at which to take the distances, as `0.2,0.4`."""
+    match: str | None = None
+    """A method's label. The others take the indices most nearly parallel to its own, in place of a search."""
+    search: Annotated[str | None, one_of("race", "exhaustive")] = None
+    """`race` or `exhaustive`. Default: that of the run folder, else `race`."""
+    search_samples: Annotated[int | None, between(2, MAX_SAMPLES)] = None
+    """Latents for the search. Default: the paper's 12."""
+    precision: Annotated[str, one_of("float32", "bfloat16")] = "float32"
+    """`bfloat16` runs generator and predictors in that type, for all but commutativity."""
+    compile: bool = False
+    """Use torch.compile on the generator and the predictors."""
+    batch_size: Annotated[int | None, between(1, MAX_SAMPLES)] = None
+    """Images per batch. Default: the generator's own or 16, and on a GPU as many as fit."""
+    device: Any = None
+    """A torch device. Default: cuda if there is one, else cpu."""
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out).expanduser()
+
+
+class TrainOptions(Options):
+    """The options of `bench train` and `bench.train`. None leaves a setting to the recipe."""
+
+    method: str
+    """`curvilinear`, `warped` or `linear`; or one that is fitted, with its options: `frechet`, `ganspace`,
+    `interfacegan`, `local-basis`, `random`, `sefa`."""
+    gan: Spec
+    """A differentiable generator: a name, a checkpoint or `file.py:factory`."""
+    out: str | Path
+    """The folder. The same command continues in it, and so does one with more `--steps`."""
+    recipe: str | None = None
+    """`small`, `paper` (for this generator), or a row such as `paper-biggan`. Default: `small` on a CPU, else `paper`.
+    It decides the settings that you leave out."""
+    steps: Annotated[int | None, between(0, MAX_STEPS)] = None
+    """Steps of the optimiser. With 0 the result is the untrained start."""
+    directions: Annotated[int | None, between(1, MAX_SAMPLES)] = None
+    """Indices to learn."""
+    batch_size: Annotated[int | None, between(2, MAX_PAIRS)] = None
+    """Pairs of images per step, over all workers."""
+    seed: Annotated[int, between(0, MAX_SEED)] = 0
+    """Decides the start and the data."""
+    learning_rate: Annotated[float | None, AfterValidator(_check_rate)] = None
+    """The editor's learning rate."""
+    reconstructor: str | None = None
+    """`difference`, `lenet` or `resnet18`."""
+    linear_type: str | None = None
+    """For `linear`: `orthogonal`, `projective` or `plain`."""
+    predictors: Spec | None = None
+    """For `interfacegan`: those that teach it. Default: the generator's."""
+    precision: Annotated[str | None, one_of("float32", "bfloat16")] = None
+    """Of the generator and the reconstructor, `float32` or `bfloat16`. Default: `bfloat16` on a GPU that has it,
+    unless the edits are as short as the paper's warped ones."""
+    compile: bool = False
+    """Use torch.compile on the generator and the reconstructor."""
+    device: Any = None
+    """A torch device. Default: cuda if there is one, else cpu."""
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out).expanduser()
+
+
+def keywords_of(model: Callable[P, Model]) -> Callable[[Callable[[Model], Result]], Callable[P, Result]]:
+    """Turn a function of one set of options into a function with a named, typed keyword for each of them."""
+
+    def decorate(function: Callable[[Model], Result]) -> Callable[P, Result]:
+        @wraps(function)
+        def call(*arguments: P.args, **keywords: P.kwargs) -> Result:
+            return function(model(*arguments, **keywords))
+
+        keywords = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=inspect.Parameter.empty if field.is_required() else field.default,
+                annotation=field.annotation,
+            )
+            for name, field in model.model_fields.items()  # type: ignore[attr-defined]
+        ]
+        signature = inspect.signature(function).replace(parameters=keywords)
+        call.__signature__ = signature  # type: ignore[attr-defined]
+        call.__annotations__ = {each.name: each.annotation for each in keywords} | {
+            "return": signature.return_annotation
+        }
+        return call
+
+    return decorate

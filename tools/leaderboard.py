@@ -10,10 +10,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bench.metrics.intervals import Estimate
+from bench.protocol.tests import TESTS
+from bench.protocol.tests.disentanglement import FIGURES as DCI
+from bench.reporting.standings import Standings, standings
 from bench.reporting.tables import write_tables
-from bench.reporting.tables.ranking import Standings, standings, with_interval
+from bench.reporting.tables.ranking import with_interval
 from bench.runs.comparable import Setup, sort_runs
-from bench.runs.read import DCI, read_results
+from bench.runs.read import read_results
 
 ROOT = Path(__file__).parents[1]
 PAGES = ("README.md", "docs/leaderboard.md")
@@ -29,7 +32,7 @@ def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _name(setup: Setup, label: str) -> str:
-    return f"`{label}`" + " (supervised)" * ("taught_by" in setup.methods[label])
+    return f"`{label}`" + " (supervised)" * bool(setup.methods[label].taught_by)
 
 
 def _average(found: Standings, label: str, digits: int = 1) -> str:
@@ -42,7 +45,7 @@ def _headline(setup: Setup, found: dict[str, Standings]) -> str:
     rows = (
         [
             _name(setup, label),
-            str(setup.methods[label]["num_directions"]),
+            str(setup.methods[label].num_directions),
             *(_average(found[stage], label) for stage in STAGES[:2]),
             f"{commuting[label].value:.2f}" if label in commuting else "-",
         ]
@@ -78,8 +81,8 @@ def _dci(setup: Setup) -> str:
 
 def tables() -> dict[str, str]:
     draft, twins = _setup("draft"), [_setup("draft-as-mobile"), _setup("mobile")]
-    on_draft = {stage: standings(draft, stage) for stage in STAGES}
-    columns = [standings(setup, stage) for stage in STAGES[:2] for setup in twins]
+    on_draft = {stage: standings(draft, TESTS[stage]) for stage in STAGES}
+    columns = [standings(setup, TESTS[stage]) for stage in STAGES[:2] for setup in twins]
     both = ([_name(twins[0], label), *(_average(found, label) for found in columns)] for label in columns[0].averages)
     return {
         "leaderboard": _headline(draft, on_draft),

@@ -9,8 +9,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..contracts import FactoryTraits, GeneratorTraits
 from ..errors import InputError, describe, unknown
-from ..loading.specs import Kind, registered
+from ..loading.components import Kind
+from ..loading.specs import registered
+from ..protocol.tests import TESTS
 from ..weights.lookup import WeightFile
 
 OPTIONS: dict[Kind, str] = {
@@ -21,15 +24,24 @@ OPTIONS: dict[Kind, str] = {
 }
 
 
+def _first_line(documented: Any) -> str:
+    return (inspect.getdoc(documented) or "").partition("\n")[0]
+
+
 def _describe(point: EntryPoint) -> tuple[str, str]:
+    """Return the state of a component's weights, and a line that says what it is."""
     try:
         factory = point.load()
     except Exception as error:  # One broken package must not hide the others.
         return "", f"Cannot be imported: {describe(error)}"
-    files = getattr(factory, "weight_files", ())
-    state = "none needed" if not files else "present" if all(file.find() for file in files) else "to download"
-    state = "by generator" if hasattr(factory, "weight_files_for") else state
-    return state, (inspect.getdoc(factory) or "").partition("\n")[0]
+    traits = FactoryTraits.of(factory)
+    if traits.weight_files_for:
+        state = "by generator"
+    elif not traits.weight_files:
+        state = "none needed"
+    else:
+        state = "present" if all(file.find() for file in traits.weight_files) else "to download"
+    return state, _first_line(factory)
 
 
 def show() -> None:
@@ -39,6 +51,9 @@ def show() -> None:
     for kind, option in OPTIONS.items():
         for name, point in registered(kind).items():
             table.add_row(*map(Text, (option, name, *_describe(point))))
+    for name, test in TESTS.items():
+        description = _first_line(test.measure) + (" Run by default." if test.is_default else "")
+        table.add_row(*map(Text, ("--tests", name, "", description)))
     Console().print(table)
 
 
@@ -52,12 +67,15 @@ def weight_files(names: Sequence[str]) -> list[WeightFile]:
         return found[0].load()
 
     named = [factory(name) for name in names or ["stylegan2-draft"]]
-    defaults = [getattr(each, member, None) for each in named for member in ("default_predictors", "default_features")]
+    generators = [GeneratorTraits.of(each) for each in named]
+    defaults = [spec for each in generators for spec in (each.default_predictors, each.default_features)]
     files: list[WeightFile] = []
     for needed in [*named, *(factory(name) for name in defaults if name in dict(points))]:
-        files += getattr(needed, "weight_files", ())
-        if hasattr(needed, "weight_files_for"):
-            if not (published := [file for other in named for file in needed.weight_files_for(other)]):
+        traits = FactoryTraits.of(needed)
+        files += traits.weight_files
+        if traits.weight_files_for:
+            published = [file for other in named for file in traits.weight_files_for(other)]
+            if not published:
                 raise InputError("A published editor belongs to a generator. Name one too, as in: bench fetch proggan")
             files += published
     return list(dict.fromkeys(files))

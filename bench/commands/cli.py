@@ -2,15 +2,15 @@
 
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 from ..errors import EditorError, InputError, describe
-from ..options import DEFAULT_TESTS, Options
+from ..options import RunOptions, TrainOptions
+from .flags import flags_of, given
 
 app = App(
     name="bench",
@@ -22,68 +22,11 @@ app = App(
 )
 
 
-@Parameter(name="*")
-@dataclass(kw_only=True)
-class RunOptions:
-    """The options of `run` and `identify`.
-
-    Args:
-        method: An editor, as `[LABEL=]SPEC`: a name, a trained folder, a direction file, a folder of them, or
-            `file.py:factory`. Repeat it for each method.
-        gan: The generator: a name, a checkpoint or `file.py:factory`. Options follow a colon: `biggan:class=207`.
-        predictors: A name or `file.py:factory`. Default: the generator's.
-        identity: Another identity network than the predictors' own: an extractor, or a set of predictors.
-        out: The run folder. The same command continues in it, and a new method is added to it.
-        attributes: As `a,b`. Default: the predictors' own choice, or all that they score.
-        groups: Edits to reorder for commutativity, as `a+b,c+d`. Default: the paper's groups, else every pair.
-        index: Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. Repeat it for each.
-        tests: The tests to run, as `a,b`. `figures` gathers the pictures for `bench report`. There is also `dci`.
-        samples: Latents for commutativity, side effects and identity.
-        fid_samples: Latents on each side of the Fréchet distance and KID.
-        features: The extractor for those two. Default: the generator's, else the identity embedding.
-        reference: A folder of images, or a statistics file, in place of unedited images for those two.
-        search_samples: Latents for the search. Default: the paper's 12.
-        normalization_samples: Latents for the normalisation.
-        dci_samples: Latents for DCI.
-        strengths: More normalised amounts than 0.1 at which to take the distances, as `0.2,0.4`.
-        match: A method's label. The others take the indices most nearly parallel to its own, in place of a search.
-        search: `race` or `exhaustive`. Default: that of the run folder, else `race`.
-        precision: `bfloat16` runs generator and predictors in that type, for all but commutativity.
-        compile: Use torch.compile on the generator and the predictors.
-        protocol: `standard`, or `official` for what the paper's code does.
-        seed: Decides the pools of latents and the bootstrap.
-        batch_size: Images per batch. Default: the generator's own or 16, and on a GPU as many as fit.
-        device: A torch device. Default: cuda if there is one, else cpu.
-    """
-
-    method: list[str]
-    gan: str
-    predictors: str | None = None
-    identity: str | None = None
-    out: Path = Path(Options.out)
-    attributes: str | None = None
-    groups: str | None = None
-    index: Annotated[list[str], Parameter(show_default=False)] = field(default_factory=list)
-    tests: str = ",".join(DEFAULT_TESTS)
-    samples: int = Options.samples
-    fid_samples: int = Options.fid_samples
-    features: str | None = None
-    reference: Path | None = None
-    search_samples: int | None = None
-    normalization_samples: int = Options.normalization_samples
-    dci_samples: int = Options.dci_samples
-    strengths: Annotated[str, Parameter(allow_leading_hyphen=True, show_default=False)] = ""
-    match: str | None = None
-    search: str | None = None
-    precision: str = Options.precision
-    compile: bool = False
-    protocol: str = Options.protocol
-    seed: int = Options.seed
-    batch_size: int | None = None
-    device: str | None = None
+RunFlags: Any = flags_of(RunOptions)
+TrainFlags: Any = flags_of(TrainOptions)
 
 
-def _execute(options: Options) -> int:
+def _execute(options: RunOptions) -> int:
     from ..reporting.tables import show_tables
     from ..workers import is_follower
     from .run import execute
@@ -96,67 +39,28 @@ def _execute(options: Options) -> int:
     show_tables({str(options.out): results})
     print(f"\nIntervals and n are in the CSV files of {options.out}, and LaTeX in {Path(options.out, 'tables')}.")
     for label in failed:
-        print(f"bench: '{label}' failed: {results.record['methods'][label]['error']}", file=sys.stderr)
+        print(f"bench: '{label}' failed: {results.record.methods[label].error}", file=sys.stderr)
     return 1 if failed else 0
 
 
 @app.command(sort_key=0)
-def run(*, options: RunOptions) -> int:
+def run(*, flags: RunFlags) -> int:
     """Run the whole protocol, print the tables, and write a run folder."""
-    return _execute(Options(**vars(options)))
+    return _execute(RunOptions(**given(flags)))
 
 
 @app.command(sort_key=1)
-def identify(*, options: RunOptions) -> int:
+def identify(*, flags: RunFlags) -> int:
     """Only find each attribute's index and amount. `bench run` on the same folder goes on from there."""
-    return _execute(replace(Options(**vars(options)), tests=()))
+    return _execute(RunOptions(**given(flags)).model_copy(update={"tests": []}))
 
 
 @app.command(sort_key=2)
-def train(
-    *,
-    method: str,
-    gan: str,
-    out: Path,
-    recipe: str | None = None,
-    steps: int | None = None,
-    directions: int | None = None,
-    batch_size: int | None = None,
-    seed: int = 0,
-    learning_rate: float | None = None,
-    reconstructor: str | None = None,
-    linear_type: str | None = None,
-    predictors: str | None = None,
-    precision: str | None = None,
-    compile: bool = False,
-    device: str | None = None,
-) -> int:
-    """Train or fit an editor. Its folder is then a spec for `--method`.
-
-    Args:
-        method: `curvilinear`, `warped` or `linear`; or one that is fitted, with its options: `frechet`, `ganspace`,
-            `interfacegan`, `local-basis`, `random`, `sefa`.
-        gan: A differentiable generator: a name, a checkpoint or `file.py:factory`.
-        out: The folder. The same command continues in it, and so does one with more `--steps`.
-        recipe: `small`, `paper` (for this generator), or a row such as `paper-biggan`. Default: `small` on a CPU,
-            else `paper`. It decides the settings that you leave out.
-        steps: Steps of the optimiser. With 0 the result is the untrained start.
-        directions: Indices to learn.
-        batch_size: Pairs of images per step, over all workers.
-        seed: Decides the start and the data.
-        learning_rate: The editor's.
-        reconstructor: `difference`, `lenet` or `resnet18`.
-        linear_type: For `linear`: `orthogonal`, `projective` or `plain`.
-        predictors: For `interfacegan`: those that teach it. Default: the generator's.
-        precision: Of the generator and the reconstructor, `float32` or `bfloat16`. Default: `bfloat16` on a GPU
-            that has it, unless the edits are as short as the paper's warped ones.
-        compile: Use torch.compile on the generator and the reconstructor.
-        device: A torch device. Default: cuda if there is one, else cpu.
-    """
-    options = dict(locals())
+def train(*, flags: TrainFlags) -> int:
+    """Train or fit an editor. Its folder is then a spec for `--method`."""
     from .train import train
 
-    train(**options)
+    train(**given(flags))
     return 0
 
 
@@ -279,7 +183,7 @@ def scatter(*runs: str, x: str, y: str, out: Path = Path("scatter.pdf")) -> int:
 
 @app.command(name="list", sort_key=9)
 def list_components() -> int:
-    """Show the installed generators, methods, predictors and extractors, and which weights are present."""
+    """Show the installed generators, methods, predictors, extractors and tests, and which weights are present."""
     from .catalogue import show
 
     show()

@@ -6,23 +6,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from ..devices import find_device, full_precision
+from ..edits import Edit
 from ..errors import InputError, unknown
 from ..loading import specs
-from ..loading.fingerprints import content_hash
-from ..loading.specs import Component, FoundSpec, Kind
-from ..options import check_range, read_strength, split_list
-from ..protocol.pools import introduce, pool_seeds, search_pool_of
+from ..loading.components import Kind, LoadedEditor
+from ..loading.fingerprints import describe_component
+from ..loading.specs import FoundSpec
+from ..options import MAX_SEED, check_range, read_strength, split_list
+from ..protocol.pools import PROBE, Draw, draw_for, pool_seed
+from ..protocol.variants import VARIANTS
 from ..reporting.report import sheets, style
-from ..runs.read import Results, read_results, same_component
-from ..scoring import self_checks
+from ..runs.read import read_results
+from ..runs.schema import Results, RunRecord
+from ..scoring.batching import Batches
 from ..scoring.checked_calls import CheckedCalls
-from ..scoring.scorer import Edit, as_picture, scaled
+from ..scoring.scorer import as_picture
+from .methods import describe_editor
 
 MOST_IMAGES = 400
 SIDE = 512
@@ -63,16 +67,16 @@ def _from_record(kind: Kind, option: str, spec: str, prefix: str = "") -> FoundS
 
 
 def _method_of(run: Results, given: str | None) -> tuple[str, FoundSpec]:
-    methods = run.record["methods"]
+    methods = run.record.methods
     if given is None and len(methods) != 1:
         raise InputError(f"Choose one of the run's methods with --method: {', '.join(methods)}.")
     if given is None or given in methods:
         label = given or next(iter(methods))
-        return label, _from_record("method", "--method", methods[label]["spec"], f"{label}=")
+        return label, _from_record("method", "--method", methods[label].spec, f"{label}=")
     named, spec = specs.split_label(given)
     with suppress(InputError):
         if (label := named or specs.find("method", spec).name) not in methods:
-            label = next((label for label, method in methods.items() if method["spec"] == spec), label)
+            label = next((label for label, method in methods.items() if method.spec == spec), label)
         if label in methods:
             return label, specs.find("method", spec)
     raise unknown("method of the run:", given, methods, "Or write LABEL=SPEC, with a SPEC that exists.")
@@ -83,12 +87,12 @@ def _edit(name: str, amount: str, directions: int, run: Results | None, label: s
     rows = run.frames["normalization"].to_dict("records") if run else []
     own = {row["attribute"]: row for row in rows if row["method"] == label}
     if name in own:
-        if own[name]["status"] != "ok":
+        if own[name]["status"] == "destructive" or math.isnan(own[name]["amount"]):
             raise InputError(
                 f"'{label}' has no edit of {name}: it is {own[name]['status']}. Give an index in its place."
             )
         strength = read_strength(f"--edit {name}", amount)
-        return scaled(Edit(int(own[name]["index"]), own[name]["amount"]), strength), name, strength
+        return Edit(int(own[name]["index"]), own[name]["amount"]).at(strength), name, strength
     if not name.isdecimal():
         if own:
             raise unknown("attribute", name, own, "Or give an index.")
@@ -100,38 +104,46 @@ def _edit(name: str, amount: str, directions: int, run: Results | None, label: s
     raise InputError(f"--edit {name}={amount} has no number for its amount.")
 
 
-def _load(options: EditOptions, run: Results | None, device: torch.device) -> tuple[CheckedCalls, Component[Any], str]:
-    if run is None:
-        if not (options.gan and options.method):
-            raise InputError("Give a run folder, or else both --gan and --method.")
-        gan, method = specs.find("generator", options.gan), specs.find("method", specs.split_label(options.method)[1])
-        generator = gan.build(device=device)
-        editor = method.build(generator.entered(), device=device, predictors=options.predictors)
-        return CheckedCalls(generator, {}, device), editor, editor.name
-
-    (label, method), components = _method_of(run, options.method), run.record["components"]
-    stored, teacher = run.record["methods"][label], options.predictors
-    gan = (
-        specs.find("generator", options.gan)
-        if options.gan
-        else _from_record("generator", "--gan", components["generator"]["spec"])
-    )
-    if "predictors" in getattr(method.registered_factory, "takes", ()) and not teacher:
-        teacher = _from_record("predictors", "--predictors", components["predictors"]["spec"]).spec
+def _load_without_run(options: EditOptions, device: torch.device) -> tuple[CheckedCalls, LoadedEditor, str]:
+    if not (options.gan and options.method):
+        raise InputError("Give a run folder, or else both --gan and --method.")
+    gan, method = specs.find("generator", options.gan), specs.find("method", specs.split_label(options.method)[1])
     generator = gan.build(device=device)
-    if not options.gan and content_hash(generator) != components["generator"]["hash"]:
-        raise InputError(f"The generator '{gan.spec}' has changed since the run. To use it anyway, name it with --gan.")
-    networks = CheckedCalls(generator, {}, device, run.record["settings"]["protocol"] == "official")
-    editor = method.build(generator.entered(), device=device, predictors=teacher)
-    pool = search_pool_of(run.record["settings"], generator.entered(), editor.entered())
-    if not same_component(
-        stored, self_checks.editor_record(networks, editor, pool, stored["index"], run.record["settings"]["attributes"])
-    ):
+    editor = method.build(generator.entered(), device=device, predictors=options.predictors)
+    return CheckedCalls(generator, {}, device), editor, editor.name
+
+
+def _refuse_another_editor(record: RunRecord, label: str, calls: CheckedCalls, editor: LoadedEditor) -> None:
+    settings, stored = record.settings, record.methods[label]
+    draw, is_current = PROBE, record.format_version >= 3
+    if not is_current:  # Older formats probed an editor on their search pool, and hashed the fitted ones otherwise.
+        _, bound = VARIANTS[settings.protocol].search_pool(calls.generator.traits) or (0, None)
+        draw = Draw(settings.as_json()["search_samples"], pool_seed(settings.seed, "search"), bound)
+    now = describe_editor(Batches(calls), editor, stored.index, settings.attributes, draw)
+    is_hashed_alike = stored.has_same_hash(now) or (not is_current and editor.traits.fingerprint)
+    if not (is_hashed_alike and stored.has_same_probe(now)) or stored.changed_state(now, only_shared=True):
         raise InputError(
-            f"'{editor.spec}' on '{gan.spec}' is not the editor that the run measured as '{label}', so the run's "
-            "indices do not hold for it. Run it again."
+            f"'{editor.spec}' on '{calls.generator.spec}' is not the editor that the run measured as '{label}'"
+            f"{stored.explain_change(now)}, so the run's indices do not hold for it. Run it again."
         )
-    return networks, editor, label
+
+
+def _load_from_run(options: EditOptions, run: Results, device: torch.device) -> tuple[CheckedCalls, LoadedEditor, str]:
+    label, method = _method_of(run, options.method)
+    components, teacher = run.record.components, options.predictors
+    if options.gan:
+        gan = specs.find("generator", options.gan)
+    else:
+        gan = _from_record("generator", "--gan", components["generator"].spec)
+    if "predictors" in method.factory_traits.takes and not teacher:
+        teacher = _from_record("predictors", "--predictors", components["predictors"].spec).spec
+    generator = gan.build(device=device)
+    if not options.gan and not describe_component(generator).has_same_hash(components["generator"]):
+        raise InputError(f"The generator '{gan.spec}' has changed since the run. To use it anyway, name it with --gan.")
+    calls = CheckedCalls(generator, {}, device, VARIANTS[run.record.settings.protocol].edit_function)
+    editor = method.build(generator.entered(), device=device, predictors=teacher)
+    _refuse_another_editor(run.record, label, calls, editor)
+    return calls, editor, label
 
 
 def draw_edits(options: EditOptions) -> None:
@@ -140,16 +152,16 @@ def draw_edits(options: EditOptions) -> None:
     frames = (FRAMES_OF_ONE_EDIT if len(requests) == 1 else 1) if options.frames is None else options.frames
     style.check_format(out)
     check_range("--frames", frames, 1, MOST_IMAGES)
-    check_range("--seed", options.seed, 0, 2**63 - 1)
+    check_range("--seed", options.seed, 0, MAX_SEED)
     check_range("--faces", options.faces, 1, max(MOST_IMAGES // (1 + frames * len(requests)), 1))
     check_range("The number of columns", frames * len(requests), 1, MOST_IMAGES // 4)
     run = read_results(options.run.expanduser(), samples=False) if options.run else None
     with full_precision():
-        networks, editor, label = _load(options, run, find_device(options.device))
+        device = find_device(options.device)
+        networks, editor, label = _load_from_run(options, run, device) if run else _load_without_run(options, device)
         edits = [_edit(*request, editor.object.num_directions, run, label) for request in requests]
-        generator, seed = networks.generator.entered(), pool_seeds(options.seed)[-1]
-        introduce(editor.object, generator, options.faces, seed)
-        stages, captions = [generator.sample(options.faces, seed)], ["original"]
+        faces = draw_for(networks.generator, editor, Draw(options.faces, pool_seed(options.seed, "pictures")))
+        stages, captions = [faces], ["original"]
         for (index, amount), name, number in edits:
             start = stages[-1]
             for share in np.arange(1, frames + 1) / frames:

@@ -1,227 +1,154 @@
 """Load and check everything that a run needs, before any long work and before anything is written."""
 
-import sys
-import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+import platform
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..contracts import Editor, Generator
-from ..errors import InputError, NotTrainedError, unknown
+from ..devices import usable_precision
+from ..edits import Output
+from ..errors import InputError
 from ..loading import specs
-from ..loading.fingerprints import content_hash, identity_record
-from ..loading.specs import Component, FoundSpec
-from ..options import Options, split_list
+from ..loading.spec_options import split_options
+from ..options import RunOptions, choose
 from ..protocol import reference
-from ..protocol.pools import Pools, draw_pools, draw_search_pool, introduce_pools
+from ..protocol.declarations import Stage
 from ..protocol.reference import Reference
-from ..protocol.settings import Settings, given_indices, resolve
-from ..runs.read import RECORD, read_record
-from ..runs.write import refuse_conflicts
-from ..scoring import self_checks
-from ..scoring.batching import Batches
-from ..scoring.checked_calls import CheckedCalls, Output, blamed_on
-from ..weights.lookup import fetch_all
+from ..protocol.settings import Settings, resolve
+from ..protocol.stages import bound_by, in_order, read_by, stages_for
+from ..protocol.tests import TESTS
+from ..records import ComponentRecord
+from ..runs.schema import FORMAT_VERSION, RunRecord, StoredSettings
+from ..runs.write import refuse_conflicts, stored_record
+from .methods import Method, find_methods, load_methods
+from .networks import Networks, fetch_ahead, load_networks
 
-MAX_DIRECTIONS = 100_000
+LIBRARIES = ("latent-edit-bench", "torch", "numpy", "scipy", "pandas")
+
+
+class Needs(NamedTuple):
+    """What a worker must know, beside the options, to load the same networks as the leader."""
+
+    outputs: Collection[Output]
+    inherited: dict[str, str]
+    """The options that the command left out and that are taken from the run folder."""
 
 
 @dataclass(frozen=True)
-class Method:
-    editor: Component[Editor]
-    given: dict[str, int]
-    pools: Pools
-    record: dict[str, Any]
+class Prepared:
+    """A run that is ready to start."""
 
-
-@dataclass(frozen=True)
-class Bench:
-    """What every worker loads: the networks that turn latents into scores, and what `run.json` says of them."""
-
+    stages: list[Stage]
+    """The stages that the command asks for."""
     settings: Settings
-    pools: Pools
-    batches: Batches
-    components: dict[str, dict[str, Any]]
-    images: Tensor
-    """Two of the generator's."""
-
-
-@dataclass(frozen=True)
-class Setup:
-    settings: Settings
-    reference: Reference | None
-    batches: Batches
-    components: dict[str, dict[str, Any]]
+    needs: Needs
+    networks: Networks
     methods: dict[str, Method]
+    reference: Reference | None
+    record: RunRecord
 
 
-def _find_methods(given: Any) -> dict[str, FoundSpec]:
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    else:
-        items = given if isinstance(given, list | tuple) else [given]
-        pairs = [specs.split_label(item) if isinstance(item, str) else (None, item) for item in items]
-    if not pairs:
-        raise InputError("No method was given. Name at least one with --method; `bench list` shows the built-in ones.")
-    recipes: dict[str, FoundSpec] = {}
-    for given_label, spec in pairs:
-        recipe = specs.find("method", spec)
-        label = recipe.name if given_label is None else str(given_label)
-        if not label.strip() or any(unicodedata.category(letter) in {"Cc", "Cs"} for letter in label):
-            raise InputError(f"The label {label!r} is empty or holds a control character. Write --method LABEL=SPEC.")
-        if label in recipes:
-            raise InputError(
-                f"Two methods have the label '{label}': {recipes[label].spec} and {recipe.spec}. "
-                "Give each its own with --method LABEL=SPEC."
-            )
-        recipes[label] = recipe
-    return recipes
+def _asked_for(options: RunOptions) -> list[Stage]:
+    if options.tests is None:
+        return stages_for(name for name, test in TESTS.items() if test.is_default)
+    return stages_for(choose("test", options.tests, list(TESTS), may_be_empty=not isinstance(options.tests, str)))
 
 
-def _find_readers(options: Options, gan: FoundSpec, defaults: Any) -> dict[Output, FoundSpec | None]:
-    """`defaults` is the generator or its factory. None stands for the predictors' own embedding."""
-    spec = getattr(defaults, "default_predictors", None) if options.predictors is None else options.predictors
-    if options.predictors is None and options.protocol == "official":
-        spec = getattr(defaults, "official_predictors", None) or spec
-    if spec is None:
-        raise InputError(
-            f"The generator '{gan.spec}' has no default predictors: the built-in ones score only photographs of "
-            "aligned faces. Give --predictors: file.py:factory for your own, or if it does make such faces, one of "
-            f"{', '.join(specs.registered('predictors'))}."
-        )
-    readers: dict[Output, FoundSpec | None] = {"scores": specs.find("predictors", spec)}
-    tests = split_list(options.tests)
-    identity = None if options.identity is None else specs.find_embedder(options.identity)
-    spec = getattr(defaults, "default_features", None) if options.features is None else options.features
-    features = None if spec is None else specs.find("features", spec)
-    if {"identity", "figures"} & set(tests):
-        readers["identity"] = identity
-    if "fid" in tests:
-        readers["features"] = features or identity
-    return readers
+def _repeated(stored: RunRecord | None, labels: Iterable[str]) -> list[Stage]:
+    """Return the stages that the named methods have finished. They run again, so that none can be stale."""
+    methods = [stored.methods[label] for label in labels if label in stored.methods] if stored else []
+    return in_order(stage.name for method in methods for stage in method.finished)
 
 
-def _fetch_ahead(options: Options, gan: FoundSpec, methods: Iterable[FoundSpec]) -> None:
-    """Get every file that is known to be needed, so that one message can list all that are missing."""
-    factory = gan.registered_factory
-    known = hasattr(factory, "default_predictors") or options.predictors is not None
-    readers = filter(None, _find_readers(options, gan, factory).values()) if known else ()
-    fetch_all([file for recipe in [gan, *readers, *methods] for file in recipe.needs(factory)])
+def _inherited_options(
+    options: RunOptions, stored: RunRecord, asked: list[Stage], repeated: list[Stage]
+) -> dict[str, str]:
+    """Take from the folder the readers and the reference that only its stored stages need, and its kind of search.
+
+    A folder may be someone else's, so it never gets to name a Python file.
+    """
+    settings = stored.settings.as_json()
+    inherited = {"search": settings["search"]} if "search" in settings else {}
+    installed = {*specs.registered("features"), *specs.registered("predictors")}
+    for role in read_by(repeated) - read_by(asked) - {"scores"}:
+        spec = stored.components[role].spec
+        if spec != stored.components["predictors"].spec and split_options(spec)[0] in installed:
+            inherited[role] = spec
+    if "reference" in stored.components and "reference" in set(bound_by(repeated)) - set(bound_by(asked)):
+        inherited["reference"] = stored.components["reference"].spec
+    return {name: value for name, value in inherited.items() if getattr(options, name) is None}
 
 
-def _build_readers(
-    options: Options, gan: FoundSpec, generator: Generator, device: torch.device
-) -> dict[Output, Component[Any]]:
-    recipes = _find_readers(options, gan, generator)
-    fetch_all([file for recipe in recipes.values() if recipe for file in recipe.needs()])
-    built = {recipe: recipe.build(device=device) for recipe in dict.fromkeys(recipes.values()) if recipe}
-    predictors = next(iter(built.values()))
-    readers = {output: built[recipe] if recipe else predictors for output, recipe in recipes.items()}
-    if hasattr(predictors.object, "adapt_to"):
-        predictors.entered().adapt_to(generator)
-    return readers
+def _reference_path(options: RunOptions) -> Path | None:
+    path = None if options.reference is None else Path(options.reference).expanduser()
+    if path and not path.exists():
+        raise InputError(f"The reference {path.absolute()} does not exist. Check the path given to --reference.")
+    return path
 
 
-def _reference(path: Path, bench: Bench) -> Reference:
+def _read_reference(path: Path, networks: Networks) -> Reference:
+    batch = networks.batches.batch
+
     def embed(images: Tensor) -> NDArray[np.floating]:
-        there = images.to(bench.images.device)  # Where the generator leaves its own.
-        parts = bench.batches.batch.map(lambda rows: bench.batches.networks.read("features", there[rows]), len(there))
-        return np.concatenate(parts)
+        images = images.to(networks.images.device)
+        return np.concatenate(batch.map(lambda rows: networks.calls.read("features", images[rows]), len(images)))
 
     if path.is_dir():
-        return reference.from_images(path, embed, bench.batches.batch.size, bench.images.shape[1])
-    return reference.from_file(path, bench.components["features"], embed, embed(bench.images[:1]).shape[1])
+        return reference.from_images(path, embed, batch.size, channels=networks.images.shape[1])
+    width = embed(networks.images[:1]).shape[1]
+    return reference.from_file(path, networks.components["features"].as_json(), embed, width)
 
 
-def load_networks(options: Options, device: torch.device, stored: Mapping[str, Any]) -> Bench:
-    gan = specs.find("generator", options.gan)
-    generator = gan.build(device=device)
-    readers = _build_readers(options, gan, generator.object, device)
-    settings = resolve(options, generator.object, readers["scores"].object, stored)
-    batches = Batches(networks := CheckedCalls(generator, readers, device, settings.official), options.batch_size)
-
-    # Hashes come before the first call, which may leave tensors of its own behind.
-    digest = content_hash(generator)
-    digests = {output: content_hash(reader, generator.object) for output, reader in networks.readers.items()}
-    with blamed_on(f"sample of '{gan.spec}'"):
-        pools = draw_pools(generator.entered(), settings)
-    images = self_checks.render(networks, pools.search[:2], batches.batch.size)
-    components = {"generator": identity_record(generator, images, digest)}
-    for output, reader in networks.readers.items():
-        rows = self_checks.read(networks, output, images, batches.batch.size)
-        components["predictors" if output == "scores" else output] = identity_record(reader, rows, digests[output])
-    if settings.official and hasattr(readers["scores"].object, "score_jpeg"):
-        readers["jpeg_scores"] = readers["scores"]
-    networks.compile = options.compile
-    return Bench(settings, pools, batches, components, images)
-
-
-def _method(label: str, editor: Component[Editor], given: dict[str, int], bench: Bench) -> Method:
-    settings, networks, pools = bench.settings, bench.batches.networks, bench.pools
-    count, searched = int(editor.object.num_directions), len(given) < len(settings.steps)
-    if searched and count > MAX_DIRECTIONS:
-        raise InputError(
-            f"'{label}' has {count:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "
-            "Offer fewer, or give every attribute its --index."
-        )
-    introduce_pools(editor.entered(), networks.generator.object, settings)
-    record = self_checks.editor_record(
-        networks, editor, pools.search, given, list(settings.steps), bench.batches.batch.size
+def _new_record(networks: Networks, settings: Settings, bound: list[str], methods: dict[str, Method]) -> RunRecord:
+    return RunRecord(
+        format_version=FORMAT_VERSION,
+        versions={"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+        device=str(networks.calls.device),
+        batch_size=networks.batches.batch.size,
+        settings=StoredSettings.model_validate(settings.stored(bound)),
+        components=networks.components,
+        methods={label: method.record for label, method in methods.items()},
     )
-    if truncation := getattr(editor.object, "search_truncation", None):
-        search = draw_search_pool(networks.generator.entered(), settings.search_samples, settings.seed, truncation)
-        pools = replace(pools, search=search)
-        record["search_truncation"] = truncation
-    return Method(editor, given, pools, record)
 
 
-def _methods(options: Options, recipes: Mapping[str, FoundSpec], bench: Bench) -> dict[str, Method]:
-    networks, attributes = bench.batches.networks, list(bench.settings.steps)
-    given_indices(options.index, attributes, dict.fromkeys(recipes, sys.maxsize))  # Before an editor is fitted.
-    try:
-        offered: dict[str, Any] = {"device": networks.device, "predictors": networks.readers["scores"]}
-        editors = {label: recipe.build(networks.generator.entered(), **offered) for label, recipe in recipes.items()}
-    except NotTrainedError as error:  # An editor's factory does not know the generator's spec.
-        raise NotTrainedError(error.cause, error.method, networks.generator.spec) from error
-    counts = {label: int(editor.object.num_directions) for label, editor in editors.items()}
-    given = given_indices(options.index, attributes, counts)
-    model_first = sorted(editors, key=lambda label: label != options.match)
-    methods = {label: _method(label, editors[label], given[label], bench) for label in model_first}
-    for label in model_first[1:] if options.match else ():
-        methods[label].record["match"] = options.match
-    return methods
+def prepare(options: RunOptions, device: torch.device) -> Prepared:
+    """Raise `InputError` for whatever is wrong with `options`, with the cheapest checks first."""
+    asked, found = _asked_for(options), find_methods(options)
+    stored = stored_record(options.folder)
+    repeated = _repeated(stored, found)
+    bound = bound_by([*asked, *repeated])
+    inherited = _inherited_options(options, stored, asked, repeated) if stored else {}
+    needs = Needs(read_by([*asked, *repeated]), inherited)
+    options = options.model_copy(update={**inherited, "precision": usable_precision(options.precision, device)})
+    reference_path = _reference_path(options)
+    fetch_ahead(options, needs.outputs, found.values())
 
+    networks = load_networks(options, needs.outputs, device)
+    predictors = networks.calls.readers["scores"]
+    settings = resolve(options, networks.calls.generator.traits, predictors.object, predictors.traits)
+    if stored:
+        only_repeated = set(bound) - set(bound_by(asked))
+        kept = {name: value for name, value in stored.settings.as_json().items() if name in only_repeated}
+        settings = Settings(**settings.model_dump() | kept)
+        known_so_far = [name for name in bound if name != "reference"]
+        refuse_conflicts(options.folder, stored, _new_record(networks, settings, known_so_far, {}))
 
-def prepare(options: Options, device: torch.device) -> Setup:
-    """Raise `InputError` for whatever is wrong with `options`, the cheapest checks first."""
-    gan, recipes = specs.find("generator", options.gan), _find_methods(options.method)
-    if options.match is not None and options.match not in recipes:
-        raise unknown("method label in --match:", options.match, recipes)
-    reference_path = None if options.reference is None else Path(options.reference).expanduser()
-    if reference_path and not reference_path.exists():
-        raise InputError(f"The reference {reference_path.absolute()} does not exist. Check the path.")
-    stored = read_record(options.folder)["settings"] if (options.folder / RECORD).exists() else {}
-    _fetch_ahead(options, gan, recipes.values())
-
-    bench = load_networks(options, device, stored)
-    settings, components = bench.settings, bench.components
-    known = {name: value for name, value in settings.binding().items() if name != "reference"}
-    refuse_conflicts(options.folder, {"settings": known, "components": components, "methods": {}})
-    methods, given_reference = _methods(options, recipes, bench), None
-    if reference_path and "fid" in settings.tests:
-        given_reference = _reference(reference_path, bench)
-        settings = replace(settings, reference=given_reference.digest)
-        name = reference_path.resolve().name
-        components["reference"] = {
-            "name": name,
-            "spec": str(options.reference),
-            "hash": settings.reference,
-            "probe": [],
-        }
-    return Setup(settings, given_reference, bench.batches, components, methods)
+    methods = load_methods(options, found, networks.batches, settings.attributes)
+    given_reference = _read_reference(reference_path, networks) if reference_path and "reference" in bound else None
+    if reference_path and given_reference:
+        settings = settings.model_copy(update={"reference": given_reference.digest})
+        networks.components["reference"] = ComponentRecord(
+            name=reference_path.resolve().name, spec=str(options.reference), hash=given_reference.digest
+        )
+    networks.settle_states()
+    record = _new_record(networks, settings, bound, methods)
+    if stored:
+        refuse_conflicts(options.folder, stored, record)
+    return Prepared(asked, settings, needs, networks, methods, given_reference, record)

@@ -1,18 +1,18 @@
-"""`bench.train`: find the method's trainer, and hand it the options."""
+"""`bench train`: find the method's trainer, and hand it the options."""
 
 from pathlib import Path
-from typing import Any
 
 from ..errors import unknown
 from ..loading.spec_options import split_options
 from ..loading.specs import registered
-from ..options import TrainOptions
+from ..options import TrainOptions, keywords_of
 
 
-def train(**options: Any) -> Path:
+@keywords_of(TrainOptions)
+def train(options: TrainOptions) -> Path:
     """Train an editor as `bench train` does, with the same options. Return its folder, which is a method spec."""
-    chosen, trainers = TrainOptions(**options), registered("trainer")
-    if (name := split_options(chosen.method)[0]) not in trainers:
+    name, trainers = split_options(options.method)[0], registered("trainer")
+    if name not in trainers:
         raise unknown("method to train", name, trainers)
-    trainers[name].load()(chosen)
-    return chosen.folder
+    trainers[name].load()(options)
+    return options.folder

@@ -1,8 +1,7 @@
-"""Tell whether a component is the one that made a run folder's results.
+"""Describe a component so that a later command can tell whether it is still the same one.
 
-The hash covers what can be seen of a component: its plug-in file and its tensors. The probe, a few
-numbers that summarise its answers to fixed inputs, covers what cannot: a module that the file
-imports, a global, a constant read from somewhere else.
+The hash covers its plug-in file and the tensors that it holds. The state covers the other things that it can be seen
+to depend on. The probe, a few numbers that summarise its answers to fixed inputs, covers some of what cannot be seen.
 """
 
 import hashlib
@@ -15,8 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..contracts import EditorTraits, ReaderTraits
 from ..files import sha256
-from .specs import Component
+from ..records import ComponentRecord
+from .components import Component
+from .state import State, array_bytes, take_state
+
+WAVES = 8
+MOST_SUMMARISED = 2**16
 
 
 def _tensors(root: Any, apart_from: Any) -> Iterator[Tensor]:
@@ -28,10 +33,10 @@ def _tensors(root: Any, apart_from: Any) -> Iterator[Tensor]:
             continue
         seen.add(id(item))
         if isinstance(item, Tensor):
-            yield item.detach().to_dense()
+            yield item
         elif isinstance(item, np.ndarray):
             yield torch.tensor(list(item.shape))
-            yield torch.from_numpy(np.frombuffer(bytearray(b"" if item.dtype.hasobject else item.tobytes()), np.uint8))
+            yield torch.from_numpy(np.frombuffer(bytearray(array_bytes(item)), np.uint8))
         elif isinstance(item, dict):
             pending += item.values()
         elif isinstance(item, list | tuple):
@@ -42,46 +47,46 @@ def _tensors(root: Any, apart_from: Any) -> Iterator[Tensor]:
             pending += getattr(item, "__dict__", {}).values()
 
 
-def content_hash(component: Component[Any], apart_from: Any = None) -> str:
-    """Hash the plug-in file and the tensors, or the component's own `fingerprint` string in their place."""
-    declared = getattr(component.object, "fingerprint", None)
-    if isinstance(declared, str):
-        return hashlib.sha256(declared.encode()).hexdigest()
+def content_hash(component: Component[Any, Any], apart_from: Any = None) -> str:
+    """Hash the plug-in file and the tensors, or the component's own `fingerprint` in their place."""
+    if isinstance(component.traits.fingerprint, str):
+        return hashlib.sha256(component.traits.fingerprint.encode()).hexdigest()
     digest = hashlib.sha256(component.source.read_bytes() if component.source else b"")
     for tensor in _tensors(component.object, apart_from):
         digest.update(f"{tensor.dtype}{tuple(tensor.shape)}".encode())
-        digest.update(
-            tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().tobytes() if tensor.numel() else b""
-        )
+        digest.update(array_bytes(tensor))
     return digest.hexdigest()
 
 
+def state_of(component: Component[Any, Any], apart_from: Any = None) -> State:
+    """List the component's state. One that has a `fingerprint` vouches for its state with that."""
+    return {} if isinstance(component.traits.fingerprint, str) else take_state(component.object, apart_from)
+
+
 def summarise(answers: Any) -> list[float]:
-    """Project an array of any size on eight fixed waves."""
-    values = np.nan_to_num(torch.as_tensor(answers).cpu().double().numpy().ravel(), posinf=0, neginf=0)
-    values = values[:: len(values) // 2**16 | 1]
-    return (np.cos(np.outer(np.arange(1, 9), np.arange(1, len(values) + 1) ** 1.5)) @ values).tolist()
+    """Project an array of any size on a few fixed waves."""
+    values = torch.as_tensor(answers).cpu().double().numpy().ravel()
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    stride = len(values) // MOST_SUMMARISED | 1  # An odd stride does not keep to one column of an image.
+    values = values[::stride]
+    waves = np.cos(np.outer(np.arange(1, WAVES + 1), np.arange(1, len(values) + 1) ** 1.5))
+    return (waves @ values).tolist()
 
 
-def identity_record(component: Component[Any], answers: Any, digest: str) -> dict[str, Any]:
-    """What `run.json` says of a component."""
-    record: dict[str, Any] = {
-        "name": component.name,
-        "spec": component.spec,
-        "hash": digest,
-        "probe": summarise(answers),
+def describe_component(component: Component[Any, Any], apart_from: Any = None) -> ComponentRecord:
+    """Make the component's record, without its probe. Do so before its first call, which may leave tensors behind."""
+    traits = component.traits
+    facts: dict[str, Any] = {
+        "factory": component.name if component.source else None,  # Two factories of one file have one hash.
+        "weight_files": {file.place: sha256(file.fetch()) for file in traits.weight_files},
+        "provenance": traits.provenance,
+        "state": state_of(component, apart_from),
     }
-    if component.source:  # Two factories of one file have one hash.
-        record["factory"] = component.name
-    if files := getattr(component.object, "weight_files", ()):
-        record["weight_files"] = {file.place: sha256(file.fetch()) for file in files}
-    optional = {
-        "resize": "resize_description",
-        "distance": "distance_name",
-        "taught_by": "taught_by",
-        "provenance": "provenance",
-    }
-    for key, member in optional.items():
-        if value := getattr(component.object, member, None):
-            record[key] = json.loads(json.dumps(value, default=str))
-    return record
+    if isinstance(traits, ReaderTraits):
+        facts |= {"resize": traits.resize_description, "distance": traits.distance_name}
+    if isinstance(traits, EditorTraits) and traits.taught_by:
+        facts["taught_by"] = str(traits.taught_by)
+    present = json.loads(json.dumps({key: value for key, value in facts.items() if value}, default=str))
+    return ComponentRecord(
+        name=component.name, spec=component.spec, hash=content_hash(component, apart_from), **present
+    )

@@ -8,47 +8,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
-from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any
 
-import numpy as np
 import torch
 
-from ..contracts import Editor, Features, Generator, Predictors
+from ..contracts import Editor, FactoryTraits, Features, Generator, Predictors
+from ..devices import exact_float32
 from ..errors import EditorError, InputError, describe, unknown
 from ..weights.lookup import WeightFile, fetch_all
 from . import user_files
+from .components import Component, Kind, adopt
 from .spec_options import accepts, call_with, split_options
 
-Kind = Literal["generator", "method", "predictors", "features"]
 Spec = str | os.PathLike[str]
 Device = str | torch.device
-T = TypeVar("T")
 
 FACTORY_SEED = 0
-REQUIRED: dict[Kind, tuple[str, ...]] = {
-    "generator": ("latent_dim", "sample", "render"),
-    "method": ("num_directions", "edit"),
-    "predictors": ("steps", "score", "embed"),
-    "features": ("embed",),
-}
-COUNTS = {"generator": ("latent_dim", "num_layers", "batch_size"), "method": ("num_directions",)}
-
-
-@dataclass(frozen=True)
-class Component(Generic[T]):
-    """A loaded object, its default label, and the plug-in file that made it, if one did."""
-
-    object: T
-    name: str
-    spec: str
-    source: Path | None = None
-
-    def entered(self) -> T:
-        """Return the object, ready to import its own neighbours."""
-        user_files.enter(self.source.parent if self.source else None)
-        return self.object
 
 
 @dataclass(frozen=True)
@@ -70,26 +46,30 @@ class FoundSpec:
         except Exception as error:
             raise InputError(f"Could not import the {self.kind} '{self.spec}': {describe(error)}.") from error
 
+    @property
+    def factory_traits(self) -> FactoryTraits:
+        return FactoryTraits.of(self.registered_factory)
+
     def needs(self, generator: Any = None) -> list[WeightFile]:
         """Refuse a missing extra, and return the weight files to fetch. `generator` may be its factory."""
-        factory = self.registered_factory
-        extra, module = getattr(factory, "needs_extra", (None, None))
+        traits = self.factory_traits
+        extra, module = traits.needs_extra or (None, None)
         if module and module not in sys.modules and not importlib.util.find_spec(module):
             raise InputError(
                 f"'{self.spec}' needs the package {module}. Install it with: pip install 'latent-edit-bench[{extra}]' "
                 f"(in a clone: pip install '.[{extra}]')"
             )
-        by_generator = getattr(factory, "weight_files_for", lambda _: ())
-        return [*getattr(factory, "weight_files", ()), *by_generator(generator)]
+        by_generator = traits.weight_files_for(generator) if traits.weight_files_for else ()
+        return [*traits.weight_files, *by_generator]
 
-    def build(self, *arguments: Any, device: Device = "cpu", **offered: Any) -> Component[Any]:
+    def build(self, *arguments: Any, device: Device = "cpu", **offered: Any) -> Component[Any, Any]:
         """Of `offered`, a registered factory gets what its member `takes` names, unless an option overrides it."""
         fetch_all(self.needs(*arguments))
         offered["device"] = device
-        taken = {name: offered[name] for name in getattr(self.registered_factory, "takes", ()) if name in offered}
+        taken = {name: offered[name] for name in self.factory_traits.takes if name in offered}
         try:
             # A factory that draws from torch's global generator then makes the same object every time.
-            with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            with torch.random.fork_rng(devices=[]), torch.enable_grad(), exact_float32():
                 torch.default_generator.manual_seed(FACTORY_SEED)
                 made = self.factory(*arguments, **taken)
         except (InputError, EditorError):
@@ -102,10 +82,9 @@ class FoundSpec:
             ) from error
         if self.kind == "features" and callable(made) and not hasattr(made, "embed"):
             made = _Called(made)
-        _check(self.kind, made, self.spec)
         if isinstance(made, torch.nn.Module):
             made.to(device).eval()
-        return Component(made, self.name, self.spec, self.source)
+        return adopt(self.kind, made, self.name, self.spec, self.source)
 
 
 class _Called(torch.nn.Module):
@@ -114,28 +93,6 @@ class _Called(torch.nn.Module):
     def __init__(self, function: Callable[[torch.Tensor], torch.Tensor]) -> None:
         super().__init__()
         self.embed = function
-
-
-def _check(kind: Kind, made: Any, spec: str) -> None:
-    if missing := [member for member in REQUIRED[kind] if not hasattr(made, member)]:
-        raise InputError(
-            f"The {kind} '{spec}' is a {type(made).__name__}, which lacks {', '.join(missing)}. "
-            f"It must have {', '.join(REQUIRED[kind])}."
-        )
-    for member in COUNTS.get(kind, ()):
-        count = getattr(made, member, 1)
-        if not isinstance(count, Integral) or int(count) < 1:
-            raise InputError(f"The {kind} '{spec}' has {member} = {count!r}. It must be a whole number from 1 up.")
-    if kind == "method" and np.shape(getattr(made, "direction_names", [])) not in {(0,), (made.num_directions,)}:
-        raise InputError(f"The direction_names of '{spec}' must be a list of {made.num_directions} names, or absent.")
-    if kind == "predictors":
-        steps = dict(made.steps) if hasattr(made.steps, "keys") else {}
-        sizes = (isinstance(step, Real) and 0 < float(step) < float("inf") for step in steps.values())
-        if not steps or not all(sizes) or not all(isinstance(name, str) and name for name in steps):
-            raise InputError(
-                f"The predictors '{spec}' have steps = {made.steps!r}. "
-                "It must map each attribute's name to a positive number, such as {'age': 0.1, 'yaw': 5.0}."
-            )
 
 
 def registered(group: str) -> dict[str, EntryPoint]:
@@ -197,6 +154,8 @@ def _read_path(kind: Kind, path: Path, options: Mapping[str, Any], *arguments: A
 
 def find(kind: Kind, spec: Any) -> FoundSpec:
     """Look a spec up without loading it. Anything but a string or a path is taken as the object itself."""
+    if isinstance(spec, FoundSpec):
+        return spec
     if not isinstance(spec, str | os.PathLike):
         return FoundSpec(kind, type(spec).__name__, type(spec).__name__, lambda *_: spec)
     names, text = registered(kind), os.fspath(spec)

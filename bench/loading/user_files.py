@@ -6,25 +6,46 @@ neighbours of one folder for those of another.
 
 import hashlib
 import importlib
+import os
 import pkgutil
-import site
 import sys
 import sysconfig
-import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-INSTALLED = (
-    sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
-    *site.getsitepackages(),
-    str(Path(__file__).parents[1]),
-)
+Stamp = tuple[int, int] | None
+"""A file's time of change and its size, or None if it is gone."""
+
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+INSTALLED = {"site-packages", "dist-packages"}
+OUR_PACKAGES = ("bench", "bench_methods", "bench_predictors")
 
 _neighbours: dict[Path, list[str]] = {}
-_last_run: dict[Path, float] = {}
+"""The names of the modules in each plug-in's folder."""
 _set_aside: defaultdict[tuple[Path, str], dict[str, ModuleType]] = defaultdict(dict)
+_read_by_imports: defaultdict[Path, dict[str, Stamp]] = defaultdict(dict)
+"""For each folder, the files that were opened while its plug-ins were imported, as they were then."""
+_opened: ContextVar[list[str] | None] = ContextVar("opened", default=None)
+
+
+@cache
+def _is_installed(path: str) -> bool:
+    return Path(path).is_relative_to(STANDARD_LIBRARY) or not INSTALLED.isdisjoint(Path(path).parts)
+
+
+def is_users(module_name: str | None) -> bool:
+    """Tell whether a module is the user's own code, rather than a library or a part of this project."""
+    top = str(module_name).partition(".")[0]
+    if top in (*OUR_PACKAGES, "torch", "numpy") or top in sys.stdlib_module_names - {"__main__"}:
+        return False
+    file = getattr(sys.modules.get(str(module_name)), "__file__", None)
+    return not (file and _is_installed(file))
 
 
 def _home(module: ModuleType) -> Path | None:
@@ -33,7 +54,7 @@ def _home(module: ModuleType) -> Path | None:
     if spec is None:
         return None
     places = list(spec.submodule_search_locations or []) or ([spec.origin] if spec.has_location else [])
-    if not places or any(Path(places[0]).is_relative_to(root) for root in INSTALLED):
+    if not places or _is_installed(places[0]) or spec.name in OUR_PACKAGES:
         return None
     return Path(places[0]).parent.resolve()
 
@@ -42,15 +63,52 @@ def _family(name: str) -> list[str]:
     return [other for other in sys.modules if other.partition(".")[0] == name]
 
 
-def _forget_if_edited(folder: Path) -> None:
-    """In a notebook, a neighbour may have been edited since the last run imported it."""
-    own = [name for name in _neighbours[folder] if name in sys.modules and _home(sys.modules[name]) == folder]
-    names = [other for name in own for other in _family(name)]
-    files = [Path(file) for name in names if (file := getattr(sys.modules[name], "__file__", None))]
-    if folder in _last_run and any(not file.exists() or file.stat().st_mtime > _last_run[folder] for file in files):
-        for name in names:
+def _own_modules(folder: Path) -> list[str]:
+    imported = [name for name in _neighbours[folder] if name in sys.modules]
+    return [member for name in imported if _home(sys.modules[name]) == folder for member in _family(name)]
+
+
+def _stamp(path: str) -> Stamp:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_mtime_ns, status.st_size
+    return None
+
+
+@cache
+def _watch_opened_files() -> None:
+    """Have Python report each file that is opened for reading. Such a hook cannot be removed, so it is added once."""
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and (opened := _opened.get()) is not None:
+            path, _, flags = arguments
+            if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
+                opened.append(os.path.abspath(os.fsdecode(path)))
+
+    sys.addaudithook(note)
+
+
+@contextmanager
+def _importing_afresh(folder: Path) -> Iterator[None]:
+    """In a notebook, a neighbour or a file that it loads may have changed since the last run imported it."""
+    stamps = _read_by_imports[folder]
+    if any(_stamp(path) != stamp for path, stamp in stamps.items()):
+        stamps.clear()
+        for name in _own_modules(folder):
             del sys.modules[name]
-    _last_run[folder] = time.time()
+    _watch_opened_files()
+    opened: list[str] = []
+    token = _opened.set(opened)
+    # Python trusts cached bytecode unless the source's size or second has changed, which a quick edit can evade.
+    wrote_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = wrote_no_bytecode
+        _opened.reset(token)
+        sources = [getattr(sys.modules[name], "__file__", None) for name in _own_modules(folder)]
+        files = [path for path in (*opened, *sources) if path and not _is_installed(path)]
+        stamps |= {path: _stamp(path) for path in files if not path.startswith(("/proc/", "/sys/", "/dev/"))}
 
 
 def enter(folder: Path | None) -> None:
@@ -75,9 +133,10 @@ def execute(path: Path) -> ModuleType:
         *(child.name for child in path.parent.iterdir() if child.is_dir() and any(child.glob("*.py"))),
     ]
     enter(path.parent)
-    _forget_if_edited(path.parent)
     module = ModuleType(f"bench_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # Dataclasses look their module up.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    code = compile(path.read_bytes(), path, "exec")
+    with _importing_afresh(path.parent):
+        exec(code, vars(module))
     return module

@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .intervals import Array, Estimate, bootstrap
-
-UNIT_EDIT = 0.1
-"""The normalised amount of one edit, t̃."""
+from ..edits import UNIT_EDIT
+from .intervals import Array, Resampling
 
 
 def covariance(amounts: Array, scores: Array) -> Array:
@@ -54,35 +52,31 @@ def commutativity_error(forward: Array, reverse: Array, step: float | Array) -> 
     return 100 * np.abs(forward - reverse) * UNIT_EDIT / step
 
 
-def side_effect_error(changes: Array, target_changes: Array, seed: int) -> Estimate:
-    """Measure how far an edit moves another attribute, against how far it moves its target.
+def side_effect_error(changes: Array, target_changes: Array, resampling: Resampling) -> Array:
+    """Measure how far an edit moves other attributes, against how far it moves its target.
 
-        error = 100 * mean |changes| / mean |target_changes|
+        error[a] = 100 * mean |changes[:, a]| / mean |target_changes|
 
     Both means are over the latents that have both scores. A mean of ratios would explode where a
     target barely moves.
 
     Args:
-        changes: Changes of the other attribute in units of its step, shape (N,). With shape (N, K),
-            K pairs of attribute and target, the result is the mean of their K errors.
-        target_changes: Changes of the target in units of its step, of the same shape.
-        seed: Decides the resamples of the interval.
+        changes: Changes of A attributes, each in units of its step, shape (N, A).
+        target_changes: Changes of the target in units of its step, shape (N,).
+        resampling: Decides the replicates.
 
-    >>> side_effect_error(np.array([0.5, -0.5]), np.array([2.0, 0.0]), seed=0).value
-    50.0
+    Returns:
+        Replicates of the errors in percent, shape (1 + RESAMPLES, A).
+
+    >>> side_effect_error(np.array([[0.5], [-0.5]]), np.array([2.0, 0.0]), Resampling(2, seed=0))[0]
+    array([50.])
     """
-    return bootstrap(side_effect_columns(changes, target_changes), side_effect_of_means, seed)
-
-
-def side_effect_columns(changes: Array, target_changes: Array) -> Array:
-    """Put each absolute change beside its target's, (N, 2K), and NaN for both where one is."""
-    pairs = np.abs(np.stack([changes, target_changes], axis=-1)).reshape(len(changes), -1, 2)
-    pairs[np.isnan(pairs).any(axis=-1)] = np.nan
-    return pairs.reshape(len(pairs), -1)
-
-
-def side_effect_of_means(means: Array) -> Array:
-    return 100 * (means[..., ::2] / means[..., 1::2]).mean(axis=-1)
+    has_both = np.isfinite(changes) & np.isfinite(target_changes)[:, None]
+    others = np.where(has_both, np.abs(changes), np.nan)
+    targets = np.where(has_both, np.abs(target_changes)[:, None], np.nan)
+    mean_others, mean_targets = np.split(resampling.means(np.hstack([others, targets])), 2, axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return 100 * (mean_others / mean_targets)
 
 
 def identity_error(before: NDArray[np.floating], after: NDArray[np.floating]) -> Array:
@@ -100,8 +94,27 @@ def identity_error(before: NDArray[np.floating], after: NDArray[np.floating]) ->
     >>> identity_error(np.array([[1.0, 0.0]]), np.array([[0.0, 3.0]]))
     array([100.])
     """
-    across, first, second = (
-        np.einsum("ne,ne->n", a, b, dtype=np.float64) for a, b in [(before, after), (before, before), (after, after)]
-    )
+
+    def dot(first: NDArray[np.floating], second: NDArray[np.floating]) -> Array:
+        return np.einsum("ne,ne->n", first, second, dtype=np.float64)
+
     with np.errstate(invalid="ignore"):
-        return 100 * (1 - np.clip(across / np.sqrt(first * second), -1, 1))
+        cosines = dot(before, after) / np.sqrt(dot(before, before) * dot(after, after))
+    return 100 * (1 - np.clip(cosines, -1, 1))
+
+
+def share_lost(before: NDArray[np.floating], after: NDArray[np.floating]) -> float:
+    """Measure the share of the faces that were there before an edit and are gone after it.
+
+    A face is there if anything could be read off it, and it is gone if any of that can no longer be read.
+
+    Args:
+        before: Scores or embeddings of the unedited images, shape (N, K), with NaN for what could not be read.
+        after: The same of the edited images.
+
+    >>> share_lost(np.array([[1.0], [1.0], [np.nan]]), np.array([[2.0], [np.nan], [np.nan]]))
+    0.5
+    """
+    was_read = np.isfinite(before)
+    is_gone = (was_read & ~np.isfinite(after)).any(axis=1)
+    return float(is_gone.sum() / max(was_read.any(axis=1).sum(), 1))

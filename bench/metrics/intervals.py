@@ -1,14 +1,23 @@
-"""Estimates with 95% intervals, from resampling latents. A NaN drops its latent from that figure alone."""
+"""Estimates with 95% intervals, from resampling latents.
+
+A figure is computed on the latents as they are and on each of 2,000 resamples, all at once. Such an array of
+*replicates* has the true figure in row 0. Sums, ratios and differences of figures are then plain arithmetic, and they
+stay paired as long as they come from one `Resampling`.
+"""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 RESAMPLES = 2000
+WEIGHTS_AT_ONCE = 2**18
 
 
 class Estimate(NamedTuple):
@@ -23,43 +32,88 @@ class Estimate(NamedTuple):
 NO_FIGURE = Estimate(np.nan, np.nan, np.nan, 0)
 
 
-def _resamples(count: int, seed: int) -> Iterator[Array]:
-    """Yield how often each of `count` rows is drawn, (resamples, count), a few resamples at a time."""
+def _draw_weights(count: int, seed: int) -> Iterator[Array]:
+    """Yield how often each of `count` latents is drawn, (resamples, count), a few resamples at a time."""
     random = np.random.default_rng(seed)
-    at_once = max(2**18 // count, 1)
+    at_once = max(WEIGHTS_AT_ONCE // count, 1)
     for done in range(0, RESAMPLES, at_once):
         size = min(at_once, RESAMPLES - done)
         draws = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
         yield np.bincount(draws.ravel(), minlength=size * count).reshape(size, count).astype(float)
 
 
+@lru_cache(maxsize=8)
+def _kept_weights(count: int, seed: int) -> list[Array]:
+    return list(_draw_weights(count, seed))
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """Seeded resamples of `count` latents. With `kept`, the latents outside that mask count for nothing."""
+
+    count: int
+    seed: int
+    kept: Mask | None = None
+
+    def _padded(self, columns: Array) -> Array:
+        padded = np.full((self.count, columns.shape[1]), np.nan)
+        padded[: len(columns)] = columns
+        if self.kept is not None:
+            padded[~self.kept] = np.nan
+        return padded
+
+    def counts(self, columns: Array) -> NDArray[np.intp]:
+        """Return how many latents have a value in each of the (N, K) columns."""
+        return np.isfinite(self._padded(columns)).sum(axis=0)
+
+    def means(self, columns: Array) -> Array:
+        """Return the replicates, (1 + RESAMPLES, K), of the means of (N, K) columns.
+
+        The columns may be those of the first N latents alone. A NaN is left out of its column's mean.
+        """
+        padded = self._padded(columns)
+        present = np.isfinite(padded)
+        values = np.where(present, padded, 0)
+        is_small = self.count * RESAMPLES <= 2 * WEIGHTS_AT_ONCE
+        resamples = (_kept_weights if is_small else _draw_weights)(self.count, self.seed)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            true = values.sum(axis=0) / present.sum(axis=0)
+            return np.vstack([true, *((weights @ values) / (weights @ present) for weights in resamples)])
+
+
+def estimate(replicates: Array, count: int) -> Estimate:
+    """Turn the (1 + RESAMPLES,) replicates of a figure of `count` latents into its percentile interval.
+
+    There is no figure if row 0 is undefined, and no interval for a single latent.
+    """
+    value, resampled = float(replicates[0]), replicates[1:]
+    if count == 0 or not np.isfinite(value):
+        return NO_FIGURE
+    if count == 1:
+        return Estimate(value, np.nan, np.nan, 1)
+    low, high = np.quantile(resampled[~np.isnan(resampled)], [0.025, 0.975], method="inverted_cdf")
+    return Estimate(value, min(float(low), value), max(float(high), value), int(count))
+
+
 def bootstrap(columns: Array, statistic: Callable[[Array], Array], seed: int) -> Estimate:
-    """Estimate a function of column means, with a percentile interval from resampling the rows.
+    """Estimate a function of column means.
 
     Args:
         columns: One row per latent, shape (N, K). A NaN is left out of its column's mean.
         statistic: Takes means of shape (..., K) to figures of shape (...).
         seed: Decides the resamples.
-
-    Returns:
-        `NO_FIGURE` if the statistic is undefined, and no interval for a single latent.
     """
     columns = columns[~np.isnan(columns).all(axis=1)]
-    count = len(columns)
-    if count == 0:
+    if not len(columns):
         return NO_FIGURE
-    present, values = np.isfinite(columns).astype(float), np.nan_to_num(columns)
     with np.errstate(divide="ignore", invalid="ignore"):
-        value = float(statistic(values.sum(axis=0) / present.sum(axis=0)))
-        if not np.isfinite(value):
-            return NO_FIGURE
-        if count == 1:
-            return Estimate(value, np.nan, np.nan, 1)
-        figures = np.concatenate([statistic((times @ values) / (times @ present)) for times in _resamples(count, seed)])
-    low, high = np.nanquantile(figures, [0.025, 0.975], method="inverted_cdf")
-    return Estimate(value, min(float(low), value), max(float(high), value), count)
+        return estimate(statistic(Resampling(len(columns), seed).means(columns)), len(columns))
 
 
 def mean(values: Array, seed: int) -> Estimate:
-    """Estimate the mean of (N,) values; for (N, K), the mean of the K columns' means."""
+    """Estimate the mean of (N,) values. For (N, K) values, it is the mean of the K columns' means.
+
+    >>> mean(np.array([1.0, 3.0, np.nan]), seed=0)
+    Estimate(value=2.0, low=1.0, high=3.0, n=2)
+    """
     return bootstrap(values.reshape(len(values), -1), lambda means: means.mean(axis=-1), seed)

@@ -1,1 +1,4 @@
-"""The stages of the protocol. Each asks the scorer for scores and records figures; none renders."""
+"""The protocol: the stages that take a method from its indices to its figures.
+
+A stage never touches a network. It asks its `MethodRun` for scores, and records rows and samples there.
+"""

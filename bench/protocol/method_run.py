@@ -1,7 +1,8 @@
-"""One method on its way through the protocol: what the stages share, and the rows that they record."""
+"""One method on its way through the protocol: what the stages may ask for, and what they have recorded."""
 
+import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,85 +11,159 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..contracts import Editor
-from ..loading.specs import Component
-from ..metrics.intervals import Array, Estimate
-from ..scoring.checked_calls import Output
-from ..scoring.scorer import Cells, Chain, Edit, Scorer
+from ..edits import Cells, Chain, Edit, Output
+from ..loading.components import LoadedEditor
+from ..metrics.intervals import Array, Estimate, Resampling, estimate
+from ..scoring.scorer import Scorer
+from .declarations import Stage
+from .losses import DestructiveEditError, refuse_if_destructive
 from .pools import Pools
 from .reference import Reference
+from .samples import Samples
 from .settings import Settings
+from .stages import TABLES, bound_by, read_by
+from .tests import TESTS
+
+Rows = NDArray[Any]
+"""One row for each image: scores in float64, or an embedding in float32."""
 
 
 @dataclass
 class MethodRun:
+    """The one argument of every stage."""
+
     label: str
-    editor: Component[Editor]
+    editor: LoadedEditor
     given: Mapping[str, int]
     """The indices that the user chose."""
     settings: Settings
     pools: Pools
     scorer: Scorer
+    stages: Sequence[Stage]
     reference: Reference | None = None
-    pending: Sequence[str] = ()
-    """The stages that this command takes the method through."""
+    model: "MethodRun | None" = None
+    """The method whose indices this one is to match, with `--match`."""
 
-    matched: dict[str, tuple[int, float]] = field(default_factory=dict)
-    """The indices that are most like another method's, with their cosines."""
     found: dict[str, Edit] = field(default_factory=dict)
     """For each identified attribute, its index, with +1 or -1 for the way in which its score rises."""
     sweeps: dict[str, Array] = field(default_factory=dict)
     """For each attribute whose index was swept, its (latents, amounts) scores."""
-    pictures: dict[str, NDArray[Any]] = field(default_factory=dict)
     edits: dict[str, Edit] = field(default_factory=dict)
-    """For each attribute that reaches its step, the edit of t̃ = 0.1."""
+    """For each attribute that reaches its step and keeps its faces, the edit of strength 0.1. Tests test these."""
+    samples: Samples = field(default_factory=Samples)
+    pictures: dict[str, NDArray[Any]] = field(default_factory=dict)
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     _rows: defaultdict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
-    _samples: list[pd.DataFrame] = field(default_factory=list)
 
-    def _score_output(self, jpeg: bool) -> Output:
-        """`jpeg` marks the stages in which the authors' code stores its images as JPEG files."""
-        return "jpeg_scores" if jpeg and "jpeg_scores" in self.scorer.networks.readers else "scores"
+    @property
+    def stored_scores(self) -> Output:
+        """What the search and commutativity read."""
+        return self.settings.variant.stored_scores(self.scorer.networks.readers["scores"].traits)
 
-    def by_attribute(self, rows: NDArray[np.floating]) -> dict[str, Array]:
-        column = self.scorer.networks.attributes.index
-        return {name: np.asarray(rows[..., column(name)], float) for name in self.settings.steps}
+    @property
+    def resampling(self) -> Resampling:
+        """The resamples of the test latents."""
+        return Resampling(self.settings.samples, self.settings.seed)
 
-    def scores(
-        self, latents: Tensor, chains: Sequence[Chain], jpeg: bool = False, paired: bool = False
-    ) -> dict[str, Array]:
-        """Return each attribute's scores after each chain, shape (chains, latents)."""
-        output = self._score_output(jpeg)
-        return self.by_attribute(self.scorer.measure(self.editor, latents, chains, [output], paired)[output])
+    def _tested_columns(self, output: Output, rows: Rows) -> Rows:
+        """Of all that the predictors score, keep the attributes under test, in their order."""
+        if output not in ("scores", "jpeg_scores"):
+            return rows
+        scored = self.scorer.networks.attributes
+        return rows[..., [scored.index(name) for name in self.settings.attributes]]
 
-    def scores_at(self, latents: Tensor, cells: Cells, jpeg: bool = False) -> dict[str, Array]:
-        """Return each attribute's score in each cell."""
-        output = self._score_output(jpeg)
-        return self.by_attribute(self.scorer.measure_cells(self.editor, latents, cells, [output])[output])
+    def read(self, latents: Tensor, chain: Chain, output: Output = "scores", also: Sequence[Output] = ()) -> Rows:
+        """Edit the latents by a chain, and return one row for each: its scores, or its embedding.
 
-    def read(self, latents: Tensor, chain: Chain, output: Output, *also: Output) -> NDArray[np.floating]:
-        """Return `output` after the chain, shape (latents, width); read `also` off the same images, for later."""
-        return self.scorer.measure(self.editor, latents, [chain], list(dict.fromkeys([output, *also])))[output][0]
+        Scores are in the order of `settings.attributes`. The outputs in `also` are read off the same images and stored,
+        so that a later stage need not render them again.
+        """
+        outputs = list(dict.fromkeys([output, *also]))
+        cells = Cells.grid(len(latents), [chain])
+        return self._tested_columns(output, self.scorer.measure(self.editor, latents, cells, outputs)[output])
 
-    def record(self, table: str, figure: str, estimate: Estimate, **columns: Any) -> None:
-        """Add a row to `table`, with the estimate's value in the column `figure`."""
-        row = {"method": self.label, figure: estimate.value, "low": estimate.low, "high": estimate.high}
-        self._rows[table].append({**row, "n": estimate.n, **columns})
+    def read_cells(self, latents: Tensor, cells: Cells, output: Output = "scores", paired: bool = False) -> Rows:
+        """Like `read`, with a latent and a chain of its own in each cell. For `paired`, see `Scorer.measure`."""
+        return self._tested_columns(output, self.scorer.measure(self.editor, latents, cells, [output], paired)[output])
 
-    def keep(
-        self,
-        stage: str,
-        target: str,
-        variant: str,
-        attribute: str,
-        scores: Array,
-        amount: float | Array = np.nan,
-        latents: NDArray[Any] | None = None,
-    ) -> None:
-        """Add the (N,) scores behind a figure to `samples.csv`. By default they are of the pool's latents in order."""
-        labels = {"method": self.label, "stage": stage, "target": target, "variant": variant, "attribute": attribute}
-        latents = np.arange(len(scores)) if latents is None else latents
-        self._samples.append(pd.DataFrame({"latent": latents, "score": scores, "amount": amount, **labels}))
+    def amounts(self, target: str) -> Array:
+        """Return the amount by which each test latent is edited for the target."""
+        amount = self.edits[target].amount
+        return np.where(np.arange(self.settings.samples) < self.settings.raised, amount, -amount)
+
+    def _read_tests(self, edit: Edit | None, output: Output) -> Rows:
+        """Read the test latents, and off the same images whatever else the stages will want of them."""
+        latents, raised = self.pools.tests, self.settings.raised
+        wanted = sorted(read_by(self.stages))
+        shared = self.pools.shared if "features" in wanted else 0
+        without_features: list[Output] = [other for other in wanted if other != "features"]
+        chain, opposite = ([edit], [edit._replace(amount=-edit.amount)]) if edit else ([], [])
+        parts: list[tuple[Tensor, Chain, list[Output]]] = [
+            (latents[:shared], chain, wanted),
+            (latents[shared:raised], chain, without_features),
+            (latents[raised:], opposite, without_features),
+        ]
+        return np.vstack([self.read(part, edits, output, also) for part, edits, also in parts if len(part)])
+
+    def before(self, output: Output = "scores") -> Rows:
+        """Return one row for each unedited test latent, as `read` does."""
+        return self._read_tests(None, output)
+
+    def after(self, target: str, output: Output = "scores") -> Rows:
+        """Return one row for each test latent after the target's edit, as `read` does.
+
+        If the edit turns out to be destructive, the tests start again without it. A test need not think of that.
+        """
+        rows = self._read_tests(self.edits[target], output)
+        refuse_if_destructive(target, self.before(output), rows)
+        return rows
+
+    def record(self, table: str, figure: str, found: Estimate, **columns: Any) -> None:
+        """Add a row to `table`: the estimate's value in the column `figure`, its interval, and the other columns."""
+        self._rows[table].append({figure: found.value, "low": found.low, "high": found.high, "n": found.n, **columns})
+
+    def _run_stage(self, stage: Stage) -> None:
+        start = time.perf_counter()
+        try:
+            stage.measure(self)
+        finally:
+            self.seconds[stage.name] += time.perf_counter() - start
+        if stage.ranking and stage.ranking.is_stored:
+            average = stage.ranking.average(self.samples, self.settings.stored(bound_by([stage])), self.resampling)
+            if average:
+                self.record("averages", "error", estimate(*average), stage=stage.name)
+
+    def _withdraw(self, target: str, tests: Sequence[Stage]) -> None:
+        """Mark an edit as destructive, and forget all that the tests have recorded."""
+        del self.edits[target]
+        for row in self._rows["normalization"]:
+            if row["attribute"] == target:
+                row["status"] = "destructive"
+        for stage in tests:
+            self.samples.discard(stage.name)
+            for table in stage.tables:
+                self._rows.pop(table.name, None)
+        self._rows.pop("averages", None)
+        self.pictures.clear()
+
+    def measure(self, announce: Callable[[Stage], None]) -> None:
+        """Go through the stages. `announce` is told of each, once, before it starts."""
+        tests = [stage for stage in self.stages if stage.name in TESTS]
+        pending, announced = list(self.stages), set()
+        while pending:
+            stage = pending.pop(0)
+            if stage.name not in announced:
+                announce(stage)
+                announced.add(stage.name)
+            try:
+                if self.edits or not stage.needs_edits:
+                    self._run_stage(stage)
+            except DestructiveEditError as error:
+                self._withdraw(error.target, tests)
+                pending = tests.copy()
 
     def frames(self) -> dict[str, pd.DataFrame]:
-        samples = {"samples": pd.concat(self._samples)} if self._samples else {}
-        return {table: pd.DataFrame(rows) for table, rows in self._rows.items()} | samples
+        """Return this method's rows of every table."""
+        recorded = {name: pd.DataFrame(self._rows.get(name, [])) for name in TABLES}
+        recorded["samples"] = self.samples.to_rows()
+        return {name: TABLES[name].conform(rows.assign(method=self.label)) for name, rows in recorded.items()}

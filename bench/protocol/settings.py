@@ -1,114 +1,94 @@
-"""The settings that decide a run's figures, with the paper's values as defaults."""
+"""The settings that decide a run's figures: its options, with the defaults that depend on its components filled in."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import combinations
-from numbers import Real
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
 
-from ..contracts import Generator, Predictors
+from ..contracts import GeneratorTraits, Predictors, ReaderTraits
 from ..errors import InputError, unknown
 from ..metrics.intervals import Array
-from ..options import Options, choose, split_list
-from ..paper import PAPER_GROUPS
+from ..options import ProtocolOptions, RunOptions, choose, split_list
+from ..paper import PAPER_GROUPS, Groups
+from .variants import VARIANTS, Variant
 
+PROTOCOL_VERSION = 3
+"""It rises whenever the same command would give other figures. A folder takes new results of its own version only."""
 SWEEP_STEP = 0.15
-SWEEP_RANGE = 3.0
 SEARCH_LATENTS = 12
+MOST_FULLY_PAIRED = 7
+"""Up to this many attributes, commutativity is tested on every pair."""
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(ProtocolOptions):
+    """What the stages know of a run. `run.json` stores those members that a stage has named as bound."""
+
+    protocol_version: int = PROTOCOL_VERSION
+    attributes: tuple[str, ...]
     steps: dict[str, float]
-    """The attributes under test, in order, each with its step."""
-    groups: tuple[tuple[str, ...], ...]
-    tests: tuple[str, ...]
-    sweep_range: float
-    samples: int
-    fid_samples: int
-    seed: int
-    search: str
-    protocol: str
-    search_samples: int
-    normalization_samples: int
-    dci_samples: int
+    """The step of each attribute under test."""
+    groups: Groups
     strengths: tuple[float, ...]
     precision: str
-    fid_pool: str
-    """`shared` if it starts with the test latents, or `separate`."""
+    search: str
+    search_samples: int
+    sweep_range: float
+    sweep_step: float = SWEEP_STEP
     search_truncation: float | None = None
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """To which the search clips each attribute's scores."""
+    """The bound on the z of the search pool."""
+    score_ranges: dict[str, tuple[float, float]]
+    """The ranges to which the search clips the scores."""
     reference: str | None = None
     """The hash of the user's reference for the Fréchet distance."""
 
     @property
-    def official(self) -> bool:
-        return self.protocol == "official"
+    def variant(self) -> Variant:
+        return VARIANTS[self.protocol]
 
     @property
     def raised(self) -> int:
         """How many of the test latents are edited the way that raises the attribute."""
-        return -(-self.samples // 2) if self.official else self.samples
+        return self.variant.raised(self.samples)
 
     @property
     def sweep(self) -> Array:
-        """The amounts of the search: multiples of δ within ±τ."""
-        count = int(self.sweep_range / SWEEP_STEP + 1e-9)
-        return SWEEP_STEP * np.arange(-count, count + 1, dtype=float)
+        """The amounts of the paper's search: the multiples of δ within ±τ."""
+        count = int(self.sweep_range / self.sweep_step + 1e-9)
+        return self.sweep_step * np.arange(-count, count + 1, dtype=float)
 
-    def binding(self) -> dict[str, Any]:
-        """The settings that these tests depend on, which a run folder therefore holds fixed."""
-        sharing = ["fid"] if self.fid_pool == "shared" else []
-        used_by = {
-            "groups": ({"commutativity"}, [list(group) for group in self.groups]),
-            "samples": ({"commutativity", "side-effects", "identity", "figures", *sharing}, self.samples),
-            "fid_samples": ({"fid"}, self.fid_samples),
-            "reference": ({"fid"}, self.reference),
-            "fid_pool": ({"fid"}, self.fid_pool),
-            "strengths": ({"fid"}, list(self.strengths)),
-            "dci_samples": ({"dci"}, self.dci_samples),
-        }
-        return {
-            "attributes": list(self.steps),
-            "steps": self.steps,
-            "seed": self.seed,
-            "protocol": self.protocol,
-            "search": self.search,
-            "precision": self.precision,
-            "sweep_range": self.sweep_range,
-            "sweep_step": SWEEP_STEP,
-            "search_samples": self.search_samples,
-            "normalization_samples": self.normalization_samples,
-            **{name: value for name, (tests, value) in used_by.items() if tests & set(self.tests)},
-        }
+    def stored(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the named settings as `run.json` holds them."""
+        return self.model_dump(mode="json", include=set(names))
 
 
-def default_groups(attributes: Sequence[str]) -> tuple[tuple[str, ...], ...]:
-    """Take the groups of each of the paper's setups whose attributes are all there; pair up what that leaves out.
+def default_groups(attributes: Sequence[str]) -> Groups:
+    """Take the groups of each of the paper's setups whose attributes are all there, and pair up the other attributes.
+
+    Among many attributes, each is paired only with its two neighbours in a ring, so that the work grows linearly.
 
     >>> default_groups(["age", "smile", "yaw"])
     (('age', 'smile'), ('age', 'yaw'), ('smile', 'yaw'))
     """
     groups = [group for setup in PAPER_GROUPS if set().union(*setup) <= set(attributes) for group in setup]
     covered = set().union(*groups)
-    groups += [pair for pair in combinations(attributes, 2) if not set(pair) <= covered]
+    is_few = len(attributes) <= MOST_FULLY_PAIRED
+    pairs = combinations(attributes, 2) if is_few else pairwise([*attributes, attributes[0]])
+    groups += [pair for pair in pairs if not set(pair) <= covered]
     return tuple(dict.fromkeys(groups))
 
 
-def _check_tested(option: str, name: str, attributes: Sequence[str]) -> None:
+def check_tested(option: str, name: str, attributes: Sequence[str]) -> None:
     if name not in attributes:
         raise unknown(f"attribute in {option}:", name, attributes, "Others must first be named in --attributes.")
 
 
-def _groups(given: str | Sequence[str | Sequence[str]], attributes: Sequence[str]) -> tuple[tuple[str, ...], ...]:
-    groups = [tuple(split_list(group, "+")) for group in (split_list(given) if isinstance(given, str) else given)]
+def _groups(given: str | Sequence[str | Sequence[str]], attributes: Sequence[str]) -> Groups:
+    written = split_list(given) if isinstance(given, str) else given
+    groups = [tuple(split_list(group, "+")) for group in written]
     for group in groups or [()]:
         for name in group:
-            _check_tested("--groups", name, attributes)
+            check_tested("--groups", name, attributes)
         if len(group) < 2 or len(set(group)) < len(group):
             raise InputError(
                 f"The group '{'+'.join(group)}' in --groups has no order to reverse. "
@@ -117,80 +97,30 @@ def _groups(given: str | Sequence[str | Sequence[str]], attributes: Sequence[str
     return tuple(dict.fromkeys(groups))
 
 
-def search_of(generator: Generator, protocol: str) -> tuple[int, float | None]:
-    """The default size of the search pool, and the bound on its z."""
-    usual = (SEARCH_LATENTS, None)
-    return getattr(generator, "official_search", usual) if protocol == "official" else usual
+def _attributes(
+    options: RunOptions, generator: GeneratorTraits, predictors: ReaderTraits, known: Sequence[str]
+) -> tuple[str, ...]:
+    if options.attributes is not None:
+        return choose("attribute", options.attributes, known)
+    if generator.default_attributes and set(generator.default_attributes) <= set(known):
+        return tuple(generator.default_attributes)
+    return choose("attribute", predictors.default_attributes or known, known)
 
 
-def resolve(options: Options, generator: Generator, predictors: Predictors, stored: Mapping[str, Any]) -> Settings:
-    """Fill in the defaults, and check the options against what the predictors can score.
-
-    `stored` holds the settings of the folder that the run goes on in, if there is one.
-    """
-    known = list(predictors.steps)
-    default = getattr(generator, "default_attributes", ())
-    if not default or not set(default) <= set(known):
-        default = getattr(predictors, "default_attributes", known)
-    attributes = choose("attribute", default if options.attributes is None else options.attributes, known)
-    sweep_range = getattr(generator, "sweep_range", SWEEP_RANGE)
-    if not isinstance(sweep_range, Real) or not SWEEP_STEP <= float(sweep_range) <= 100:
-        raise InputError(f"The generator's sweep_range is {sweep_range}. It must be from {SWEEP_STEP} to 100.")
-    search_samples, search_truncation = search_of(generator, options.protocol)
+def resolve(options: RunOptions, generator: GeneratorTraits, predictors: Predictors, traits: ReaderTraits) -> Settings:
+    """Fill in the defaults, and check the options against what the predictors, whose traits are given, can score."""
+    variant = VARIANTS[options.protocol]
+    attributes = _attributes(options, generator, traits, list(predictors.steps))
+    search_samples, search_truncation = variant.search_pool(generator) or (SEARCH_LATENTS, None)
+    unchanged: Mapping[str, Any] = options.model_dump(include={*ProtocolOptions.model_fields, "strengths", "precision"})
     return Settings(
+        **unchanged,
+        attributes=attributes,
         steps={name: float(predictors.steps[name]) for name in attributes},
         groups=default_groups(attributes) if options.groups is None else _groups(options.groups, attributes),
-        tests=tuple(split_list(options.tests)),
-        sweep_range=float(sweep_range),
-        samples=int(options.samples),
-        fid_samples=int(options.fid_samples),
-        seed=int(options.seed),
-        search=options.search or stored.get("search", "race"),
-        precision=options.precision,
-        dci_samples=int(options.dci_samples),
-        strengths=options.all_strengths,
-        fid_pool=stored.get("fid_pool", "shared"),
-        protocol=options.protocol,
-        search_samples=int(options.search_samples or search_samples),
-        normalization_samples=int(options.normalization_samples),
+        search=options.search or "race",
+        search_samples=options.search_samples or search_samples,
         search_truncation=search_truncation,
-        ranges=getattr(predictors, "ranges", {}) if options.protocol == "official" else {},
+        sweep_range=float(generator.sweep_range),
+        score_ranges=dict(variant.score_ranges(traits)),
     )
-
-
-def given_indices(
-    given: str | Sequence[str] | Mapping[str, int], attributes: Sequence[str], directions: Mapping[str, int]
-) -> dict[str, dict[str, int]]:
-    """Read `[LABEL:]attribute=K` options. One with a label overrides one without.
-
-    Args:
-        given: The options.
-        attributes: The attributes under test.
-        directions: Each method's number of directions, by label.
-
-    Returns:
-        For each label, the attributes whose search is skipped, with their indices.
-    """
-    if isinstance(given, Mapping):
-        given = [f"{name}={index}" for name, index in given.items()]
-    chosen: dict[str | None, dict[str, int]] = {None: {}, **{label: {} for label in directions}}
-    for option in [given] if isinstance(given, str) else given:
-        for text in filter(str.strip, re.split(r"(?<=\d)\s*,", option)):
-            match = re.fullmatch(r"\s*(?:(.+):)?(.+?)\s*=\s*(-?\d{1,18})\s*", text)
-            if not match:
-                raise InputError(f"--index is '{text}'. Write attribute=K or LABEL:attribute=K, such as age=3.")
-            label, name, index = match[1], match[2], int(match[3])
-            if label not in chosen:
-                raise unknown("method label in --index:", label, directions)
-            _check_tested("--index", name, attributes)
-            if chosen[label].setdefault(name, index) != index:
-                raise InputError(f"--index gives {name} both {chosen[label][name]} and {index}. Keep one.")
-    indices = {label: chosen[None] | chosen[label] for label in directions}
-    for label, count in directions.items():
-        for name, index in indices[label].items():
-            if not 0 <= index < count:
-                raise InputError(
-                    f"--index {name}={index} is out of range: '{label}' has {count} direction(s). "
-                    f"Give an index from 0 to {count - 1}, or write LABEL:{name}={index} for one method alone."
-                )
-    return indices

@@ -1,47 +1,64 @@
-"""The order of the stages, and a guess at the work in each."""
+"""The order of the stages, their tables, and what a list of them needs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 
-from ..scoring.scorer import EMBEDDING_COST
-from . import evaluation, figures
-from .identification.stage import identify
-from .method_run import MethodRun
-from .normalization.stage import normalize
-from .settings import Settings
+from ..edits import Output
+from .declarations import COUNT, INTERVAL, NUMBER, TEXT, Stage, Table, Tolerance, error_within
+from .identification.stage import IDENTIFICATION
+from .normalization.stage import NORMALIZATION
+from .tests import TESTS
 
-TYPICAL_EVALUATIONS = 4
+STAGES = {stage.name: stage for stage in (IDENTIFICATION, NORMALIZATION, *TESTS.values())}
 
-STAGES: dict[str, Callable[[MethodRun], None]] = {
-    "identification": identify,
-    "normalization": normalize,
-    "identity": evaluation.identity,
-    "side-effects": evaluation.side_effects,
-    "fid": evaluation.distances,
-    "commutativity": evaluation.commutativity,
-    "dci": evaluation.disentanglement,
-    "figures": figures.gather,
-}
-WITHOUT_EDITS = ("identification", "normalization", "dci")
-"""The stages that run even if no attribute has reached its step."""
+AVERAGES = Table(
+    name="averages",
+    columns={"stage": TEXT, "error": NUMBER, **INTERVAL},
+    keys=["stage"],
+    tolerances=error_within(Tolerance(0.01, 0.03)),
+)
+SAMPLES = Table(
+    name="samples",
+    columns={
+        "stage": TEXT,
+        "target": TEXT,
+        "variant": TEXT,
+        "amount": NUMBER,
+        "latent": COUNT,
+        "attribute": TEXT,
+        "score": NUMBER,
+    },
+)
+STAGE_OF = {table.name: stage.name for stage in STAGES.values() for table in stage.tables}
+"""The stage that writes each table. The two tables that all stages share have a column `stage` in its place."""
+TABLES = {table.name: table for stage in STAGES.values() for table in stage.tables}
+TABLES |= {table.name: table for table in (AVERAGES, SAMPLES)}
 
 
-def plan(settings: Settings, directions: int, given: Mapping[str, int]) -> dict[str, int]:
-    """Return the stages that one method goes through, each with its expected work in the scorer's units."""
-    attributes, searched, sweep = len(settings.steps), len(settings.steps) - len(given), len(settings.sweep)
-    looks = (
-        directions * sweep
-        if settings.search == "exhaustive"
-        else 2 * directions + min(searched + 1, directions) * sweep
-    )
-    work = {
-        "identification": looks * settings.search_samples * (searched > 0),
-        "normalization": attributes * TYPICAL_EVALUATIONS * settings.normalization_samples,
-        "identity": (attributes + 1) * settings.samples,
-        "side-effects": (attributes + 1) * settings.samples,
-        "fid": (attributes * len(settings.strengths) + 2) * settings.fid_samples * EMBEDDING_COST,
-        "commutativity": 2 * len(settings.groups) * settings.samples,
-        "dci": settings.dci_samples,
-        "figures": attributes * len(figures.STRENGTHS) * (min(figures.CURVE_LATENTS, settings.samples) + 1),
-    }
-    first = () if set(settings.tests) == {"dci"} else ("identification", "normalization")
-    return {stage: work[stage] for stage in STAGES if stage in (*first, *settings.tests)}
+def in_order(names: Iterable[str]) -> list[Stage]:
+    """Return the stages of these names in the protocol's order. A name from a later release is passed over."""
+    wanted = set(names)
+    return [stage for name, stage in STAGES.items() if name in wanted]
+
+
+def stages_for(tests: Iterable[str]) -> list[Stage]:
+    """Return the tests with the stages that must come before them. With no tests, those come alone."""
+    chosen = in_order(tests)
+    if chosen and not any(stage.needs_edits for stage in chosen):
+        return chosen
+    return [IDENTIFICATION, NORMALIZATION, *chosen]
+
+
+def runnable(finished: Iterable[Stage]) -> list[Stage]:
+    """Return a method's finished stages, less a normalisation that only holds the marks of a failure."""
+    stages = list(finished)
+    return stages if IDENTIFICATION in stages else [stage for stage in stages if stage is not NORMALIZATION]
+
+
+def bound_by(stages: Iterable[Stage]) -> list[str]:
+    """Name the settings that the figures of these stages depend on."""
+    everywhere = ["protocol_version", "protocol", "attributes", "steps", "seed", "precision"]
+    return list(dict.fromkeys([*everywhere, *(name for stage in stages for name in stage.bound)]))
+
+
+def read_by(stages: Iterable[Stage]) -> set[Output]:
+    return {output for stage in stages for output in stage.reads}

@@ -5,12 +5,14 @@ from fractions import Fraction
 from importlib.resources import files
 from math import floor
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ..errors import InputError
-from .read import COLUMNS, Results, conform, read_results
+from ..protocol.stages import TABLES
+from ..records import ComponentRecord
+from .read import read_results
+from .schema import FORMAT_VERSION, MethodRecord, Results, RunRecord, StoredSettings
 
 PUBLISHED = "published"
 STAGES = {"commutativity": "commutativity", "side_effect": "side-effects", "identity": "identity"}
@@ -19,7 +21,7 @@ PRINTED = "printed_average"
 
 
 def _true_mean(figures: pd.Series) -> float:
-    """To the paper's one decimal, with halves rounded up as by hand."""
+    """Average to the paper's one decimal, with halves rounded up as by hand."""
     return floor(sum(Fraction(str(figure)) for figure in figures) / len(figures) * 10 + Fraction(1, 2)) / 10
 
 
@@ -35,21 +37,28 @@ def _as_run(gan: str, rows: pd.DataFrame) -> Results:
     stages = [stage for metric, stage in STAGES.items() if len(of[metric])]
     printed = ", ".join(map(str, rows[rows["edited"] == PRINTED]["error"]))
     names = {"generator": gan, "predictors": "official", "identity": "official"}
-    record: dict[str, Any] = {
-        "settings": {
-            "protocol": PUBLISHED,
-            "attributes": ATTRIBUTES[gan].split(),
-            "groups": [group.split("+") for group in of["commutativity"]["edited"].unique()],
-            "seed": None,
+    settings = {
+        "protocol": PUBLISHED,
+        "protocol_version": 0,
+        "attributes": ATTRIBUTES[gan].split(),
+        "steps": {},
+        "groups": [group.split("+") for group in of["commutativity"]["edited"].unique()],
+        "seed": 0,
+        "precision": "float32",
+    }
+    record = RunRecord(
+        format_version=FORMAT_VERSION,
+        settings=StoredSettings.model_validate(settings),
+        components={role: ComponentRecord(name=name, spec=name, hash=name) for role, name in names.items()},
+        methods={
+            name: MethodRecord(name=name, spec=name, hash=name, stages=stages) for name in rows["method"].unique()
         },
-        "components": {role: {"name": name, "spec": name, "hash": name, "probe": []} for role, name in names.items()},
-        "methods": {label: {"status": "ok", "error": None, "stages": stages} for label in rows["method"].unique()},
-        "notes": {
+        notes={
             "identity": f"The paper prints the averages {printed}, which are the sums of six entries divided by five. "
             "These are the true means."
         },
-    }
-    return Results(record, {table: conform(table, tables.get(table)) for table in COLUMNS})
+    )
+    return Results(record, {name: table.conform(tables.get(name)) for name, table in TABLES.items()})
 
 
 def published() -> dict[str, Results]:

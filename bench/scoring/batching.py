@@ -9,13 +9,12 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from ..contracts import GeneratorTraits
+from ..edits import Output
 from ..memory import MOST_ELEMENTS, asks_for_smaller_batch, free_memory, release_cached_memory
-from .checked_calls import CheckedCalls, Output, Rows, to_host
+from .checked_calls import CheckedCalls, Rows, to_host
 
 T = TypeVar("T")
 
-BATCH_SIZE = 16
 LARGEST_BATCH = 256
 MEMORY_SHARE = 0.6
 BATCHES_PER_WAIT = 16
@@ -68,7 +67,7 @@ class Batches:
         """Without `size`, a CUDA GPU takes as many images as fit, and any other device the generator's own number."""
         self.networks = networks
         self.seconds = 0.0
-        self.batch = Halving(int(size or GeneratorTraits.of(networks.generator.object).batch_size))
+        self.batch = Halving(int(size or networks.generator.traits.batch_size))
         self._unsized = size is None and networks.device.type == "cuda"
 
     @property

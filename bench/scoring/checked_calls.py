@@ -1,44 +1,31 @@
 """Call the components on one batch, and hold each to its contract."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..contracts import Editor, Generator
-from ..errors import EditorError, InputError, describe
-from ..loading.specs import Component
+from ..contracts import Editor, EditorTraits
+from ..devices import exact_float32
+from ..edits import Output
+from ..errors import EditorError, InputError, blamed_on, describe
+from ..loading.components import Component, LoadedEditor, LoadedGenerator, LoadedReader
 
-Output = Literal["scores", "jpeg_scores", "identity", "features"]
 Rows = dict[Output, NDArray[np.floating]]
-SCORES: dict[Output, str] = {"scores": "score", "jpeg_scores": "score_jpeg"}
-"""The outputs that are scores, each with the predictors' member that gives it."""
-DTYPES: dict[Output, type[np.floating]] = dict.fromkeys(SCORES, np.float64) | {
-    "identity": np.float32,
-    "features": np.float32,
-}
+SCORES: tuple[Output, ...] = ("scores", "jpeg_scores")
+"""The outputs that are scores. The others are embeddings."""
 
 
-@contextmanager
-def blamed_on(
-    what: str, remedy: str = "Fix that and run again.", passing: Sequence[type[Exception]] = ()
-) -> Iterator[None]:
-    """Turn what a component raises into a message that names it."""
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, (InputError, EditorError, *passing)):
-            raise
-        raise InputError(f"{what} raised {describe(error)}. {remedy}") from error
+def stored_type(output: Output) -> type[np.floating]:
+    return np.float64 if output in SCORES else np.float32
 
 
 def to_host(output: Output, rows: Tensor) -> NDArray[np.floating]:
-    values = rows.cpu().double().numpy().astype(DTYPES[output])
+    values = rows.cpu().double().numpy().astype(stored_type(output))
     values[~np.isfinite(values)] = np.nan
     return values
 
@@ -47,49 +34,52 @@ def _shape(value: Any) -> str:
     return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
 
 
-def _defined_together(component: Any, shortcut: str, *members: str) -> bool:
-    """Whether `shortcut` exists and stands for `members`. A subclass or wrapper that changes one has left it behind."""
-
-    def owner(name: str) -> Any:
-        return next(
-            (place for place in (component, *type(component).__mro__) if name in getattr(place, "__dict__", ())), None
-        )
-
-    return owner(shortcut) is not None and all(owner(name) is owner(shortcut) for name in members)
-
-
 @dataclass
 class CheckedCalls:
-    generator: Component[Generator]
-    readers: Mapping[Output, Component[Any]]
+    """The only caller of generators, editors and readers in a run. It turns their faults into messages."""
+
+    generator: LoadedGenerator
+    readers: Mapping[Output, LoadedReader]
     """The component that reads each output off an image."""
     device: torch.device
-    official: bool = False
+    edit_function: Callable[[Editor, EditorTraits], Callable[..., Any]] = lambda editor, traits: editor.edit
     compile: bool = False
     images_rendered: int = field(default=0, init=False)
     _image_shapes: dict[int | None, torch.Size] = field(default_factory=dict, init=False)
-    _compiled: dict[tuple[int, str], Callable[..., Any]] = field(default_factory=dict, init=False)
+    _compiled: dict[Callable[..., Any], Callable[..., Any]] = field(default_factory=dict, init=False)
 
-    def _copy_for(self, component: Component[Any], tensor: Tensor) -> Tensor:
-        """A copy, since a plug-in may write to its input. Only a module is known to be on our device."""
-        return tensor.to(self.device if isinstance(component.object, torch.nn.Module) else tensor.device, copy=True)
+    @property
+    def attributes(self) -> list[str]:
+        """All that the predictors score, in the order of the columns of scores."""
+        return sorted(self.readers["scores"].object.steps)
 
-    def _call(self, component: Component[Any], member: str, inputs: Tensor, *more: Any) -> Any:
-        function, key = getattr(component.entered(), member), (id(component.object), member)
-        if self.compile and key not in self._compiled:
-            self._compiled[key] = torch.compile(function)
-        return self._compiled.get(key, function)(self._copy_for(component, inputs), *more)
+    @property
+    def steps(self) -> NDArray[np.float64]:
+        return np.array([self.readers["scores"].object.steps[name] for name in self.attributes], float)
 
-    def edit(self, editor: Component[Editor], latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
-        latents = self._copy_for(editor, latents)
-        amounts = amount.to(latents.device, torch.promote_types(latents.dtype, torch.float32), copy=True)
+    def _call(self, component: Component[Any, Any], function: Callable[..., Any], inputs: Tensor, *more: Any) -> Any:
+        """Give a component a copy of its input, which it may overwrite. Only a module is known to be on our device."""
+        device = self.device if isinstance(component.entered(), torch.nn.Module) else inputs.device
+        with exact_float32():  # A plug-in may have turned TF32 on since the last call.
+            return function(inputs.to(device, copy=True), *more)
+
+    def _call_network(self, component: Component[Any, Any], function: Callable[..., Any], *arguments: Any) -> Any:
+        if self.compile and function not in self._compiled:
+            self._compiled[function] = torch.compile(function)
+        return self._call(component, self._compiled[function] if self.compile else function, *arguments)
+
+    def edit(self, editor: LoadedEditor, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        function = self.edit_function(editor.object, editor.traits)
+        amount_type = torch.promote_types(latents.dtype, torch.float32)
+
+        def beside_latents(own: Tensor) -> Any:
+            return function(own, index.to(own.device, copy=True), amount.to(amount_type).to(own.device, copy=True))
+
         try:
-            member = "edit_officially" if self.official and hasattr(editor.object, "edit_officially") else "edit"
-            edited = getattr(editor.entered(), member)(latents, index.to(latents.device, copy=True), amounts)
+            edited = self._call(editor, beside_latents, latents)
         except (Exception, SystemExit) as error:
             raise EditorError(f"edit raised {describe(error)}") from error
-        count, width = len(index), self.generator.object.latent_dim
-        layers = getattr(self.generator.object, "num_layers", None)
+        count, width, layers = len(index), self.generator.object.latent_dim, self.generator.traits.num_layers
         if layers is None and isinstance(edited, Tensor) and edited.ndim == 3:
             layers = edited.shape[1]
         if not isinstance(edited, Tensor) or edited.shape not in {(count, width), (count, layers, width)}:
@@ -101,9 +91,10 @@ class CheckedCalls:
             )
         return edited.detach().to(latents.dtype)
 
-    def coordinates(self, editor: Component[Any], latents: Tensor) -> Tensor:
+    def coordinates(self, editor: LoadedEditor, latents: Tensor) -> Tensor:
+        assert editor.traits.coordinates
         try:
-            rows = editor.entered().coordinates(self._copy_for(editor, latents))
+            rows = self._call(editor, editor.traits.coordinates, latents)
         except (Exception, SystemExit) as error:
             raise EditorError(f"coordinates raised {describe(error)}") from error
         if not isinstance(rows, Tensor) or rows.ndim != 2 or len(rows) != len(latents) or not rows.numel():
@@ -113,31 +104,35 @@ class CheckedCalls:
         return rows.detach().cpu().double()
 
     def side_for(self, outputs: Sequence[Output]) -> int | None:
-        """The size to which all these outputs' readers would average an image down, if there is one."""
-        sides = {getattr(self.readers[output].object, "averages_to", None) for output in outputs}
+        """Return the side to which all these outputs' readers would average an image down, if there is one."""
+        sides = {self.readers[output].traits.averages_to for output in outputs}
         return sides.pop() if len(sides) == 1 else None
 
-    def render(self, latents: Tensor, side: int | None = None) -> Tensor:
-        """With `side`, a generator that can save work by it may make the images that small."""
+    def _checked_images(self, latents: Tensor, side: int | None) -> Tensor:
         generator = self.generator
-        side = side if _defined_together(generator.object, "render_for", "render") else None
-        # A generator need not say whether it has layers. If it chokes on them, they are the editor's fault.
-        on_trial = latents.ndim == 3 and not hasattr(generator.object, "num_layers")
+        with blamed_on(f"The generator '{generator.spec}'"):
+            if side and generator.traits.render_for:
+                images = self._call_network(generator, generator.traits.render_for, latents, side)
+            else:
+                images, side = self._call_network(generator, generator.object.render, latents), None
+        if not isinstance(images, Tensor) or images.ndim != 4 or len(images) != len(latents):
+            raise InputError(
+                f"The generator's render returned {_shape(images)} for {len(latents)} latents. "
+                f"It must return a tensor of shape ({len(latents)}, C, H, W)."
+            )
+        if images.shape[1:] != self._image_shapes.setdefault(side, images.shape[1:]):
+            raise InputError("The generator's images change their size. They must all have one shape.")
+        return images
+
+    def render(self, latents: Tensor, side: int | None = None) -> Tensor:
+        """Make images. With `side`, a generator that can save work by it may make them that small."""
         try:
-            with blamed_on(f"The generator '{generator.spec}'"):
-                images = self._call(generator, *(("render_for", latents, side) if side else ("render", latents)))
-            if not isinstance(images, Tensor) or images.ndim != 4 or len(images) != len(latents):
-                raise InputError(
-                    f"The generator's render returned {_shape(images)} for {len(latents)} latents. "
-                    f"It must return a tensor of shape ({len(latents)}, C, H, W)."
-                )
-            if images.shape[1:] != self._image_shapes.setdefault(side, images.shape[1:]):
-                raise InputError("The generator's images change their size. They must all have one shape.")
+            images = self._checked_images(latents, side)
         except InputError as error:
-            if on_trial:
-                raise EditorError(
-                    f"the generator cannot render the edit's {_shape(latents)}: {describe(error.__cause__ or error)}"
-                ) from error
+            # A generator need not say whether it has layers. If it chokes on them, they are the editor's fault.
+            if latents.ndim == 3 and self.generator.traits.num_layers is None:
+                cause = describe(error.__cause__ or error)
+                raise EditorError(f"the generator cannot render the edit's {_shape(latents)}: {cause}") from error
             raise
         self.images_rendered += len(latents)
         return images
@@ -146,45 +141,42 @@ class CheckedCalls:
         """Return one row per image: its scores in the order of `attributes`, or its embedding."""
         return to_host(output, self.read_on_device([output], images)[output])
 
-    def read_on_device(self, outputs: Sequence[Output], images: Tensor) -> dict[Output, Tensor]:
-        """Like `read`, with no wait for the device. A network that serves several outputs runs once."""
-        predictors = self.readers["scores"] if "scores" in outputs else None
-        embedders = [self.readers[output] for output in outputs if output not in SCORES]
-        answers: dict[tuple[int, str], Any] = {}
-        found = {}
-        for output in outputs:
-            reader, member = self.readers[output], SCORES.get(output, "embed")
-            with blamed_on(f"Reading the {output} with '{reader.spec}'", "For an image it cannot read, return NaN."):
-                if (id(reader), member) in answers:
-                    pass
-                elif (
-                    reader is predictors
-                    and any(reader is other for other in embedders)
-                    and _defined_together(reader.object, "score_and_embed", "score", "embed")
-                ):
-                    answers[id(reader), "score"], answers[id(reader), "embed"] = self._call(
-                        reader, "score_and_embed", images
-                    )
-                else:
-                    answers[id(reader), member] = self._call(reader, member, images)
-                answer = answers[id(reader), member]
-                rows = self._columns(reader, answer, len(images)) if output in SCORES else torch.as_tensor(answer)
-            if rows.ndim != 2 or len(rows) != len(images):
-                raise InputError(
-                    f"embed of '{reader.spec}' returned {_shape(rows)}. It must return ({len(images)}, E)."
-                )
-            found[output] = rows.detach().clone()  # A view would keep its images alive.
-        return found
+    def _answers(self, reader: LoadedReader, outputs: Sequence[Output], images: Tensor) -> dict[Output, Any]:
+        """Ask one reader for its outputs. A network that serves several of them runs once."""
+        embedded = [output for output in outputs if output not in SCORES]
+        answers: dict[Output, Any] = {}
+        if "scores" in outputs and embedded and reader.traits.score_and_embed:
+            answers["scores"], embedding = self._call_network(reader, reader.traits.score_and_embed, images)
+        else:
+            embedding = self._call_network(reader, reader.object.embed, images) if embedded else None
+            if "scores" in outputs:
+                answers["scores"] = self._call_network(reader, reader.object.score, images)
+        if "jpeg_scores" in outputs and reader.traits.score_jpeg:
+            answers["jpeg_scores"] = self._call_network(reader, reader.traits.score_jpeg, images)
+        return answers | dict.fromkeys(embedded, embedding)
 
-    @property
-    def attributes(self) -> list[str]:
-        return sorted(self.readers["scores"].object.steps)
-
-    def _columns(self, predictors: Component[Any], scores: Any, count: int) -> Tensor:
+    def _as_rows(self, reader: LoadedReader, output: Output, answer: Any, count: int) -> Tensor:
+        if output not in SCORES:
+            rows = torch.as_tensor(answer)
+            if rows.ndim != 2 or len(rows) != count:
+                raise InputError(f"embed of '{reader.spec}' returned {_shape(rows)}. It must return ({count}, E).")
+            return rows.clone()  # A view would keep its images alive.
         for name in self.attributes:
-            if not isinstance(scores, Mapping) or name not in scores or np.shape(scores[name]) != (count,):
+            if not isinstance(answer, Mapping) or name not in answer or np.shape(answer[name]) != (count,):
                 raise InputError(
-                    f"score of '{predictors.spec}' gave no tensor of shape ({count},) for '{name}'. "
+                    f"score of '{reader.spec}' gave no tensor of shape ({count},) for '{name}'. "
                     "It must return a dict with one score per image for every attribute in steps."
                 )
-        return torch.stack([torch.as_tensor(scores[name]) for name in self.attributes], dim=1)
+        return torch.stack([torch.as_tensor(answer[name]) for name in self.attributes], dim=1)
+
+    def read_on_device(self, outputs: Sequence[Output], images: Tensor) -> dict[Output, Tensor]:
+        """Do as `read` does for several outputs, and do not wait for the device."""
+        found: dict[Output, Tensor] = {}
+        for reader in {id(self.readers[output]): self.readers[output] for output in outputs}.values():
+            own = [output for output in outputs if self.readers[output] is reader]
+            what = f"Reading the {' and '.join(own)} with '{reader.spec}'"
+            with blamed_on(what, "For an image it cannot read, return NaN."):
+                for output, answer in self._answers(reader, own, images).items():
+                    rows = self._as_rows(reader, output, answer, len(images))
+                    found[output] = rows if torch.is_grad_enabled() and images.requires_grad else rows.detach()
+        return found

@@ -4,19 +4,27 @@ Only the leader edits, decides and writes. The others render and read what it se
 rounding on one machine can take the workers down different paths.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from ..edits import Output
 from ..errors import EditorError, InputError, describe
-from ..runs.read import same_component
+from ..records import ComponentRecord
 from ..workers import Workers
 from .batching import Batches
-from .checked_calls import Output, Rows
+from .checked_calls import Rows
 
-Components = dict[str, dict[str, Any]]
+
+class Loaded(NamedTuple):
+    """A follower's networks, their records, and the device on which its generator leaves latents."""
+
+    batches: Batches
+    components: Mapping[str, ComponentRecord]
+    latents_on: torch.device
 
 
 def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -28,6 +36,7 @@ def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def sendable(error: Exception) -> Exception:
+    """Reduce an error to its kind and message, since not every exception can be pickled."""
     kind = EditorError if isinstance(error, EditorError) else InputError
     return kind(str(error) if isinstance(error, EditorError | InputError) else describe(error))
 
@@ -39,6 +48,8 @@ def _raise_any(answers: Sequence[Any]) -> None:
 
 
 class Renderers:
+    """The leader's view of all the workers, itself included."""
+
     def __init__(self, batches: Batches, workers: Workers | None = None) -> None:
         self.batches, self.workers = batches, workers or Workers()
         self._others_rendered = [0] * (self.workers.count - 1)
@@ -51,16 +62,16 @@ class Renderers:
     def round_size(self) -> int:
         return self.batches.round_size * self.workers.count
 
-    def muster(self, components: Components) -> None:
-        """Refuse workers whose networks are not the leader's."""
-        self.workers.scatter([("muster", None)] * self.workers.count)
+    def muster(self, needs: Any, components: Mapping[str, ComponentRecord]) -> None:
+        """Have the others load what the run `needs`, and refuse any whose networks are not the leader's."""
+        self.workers.scatter([("muster", needs)] * self.workers.count)
         answers = self.workers.gather(components)
         _raise_any(answers)
         for rank, theirs in enumerate(answers):
             for role, record in theirs.items():
-                if not same_component(components[role], record):
+                if not components[role].is_same(record):
                     raise InputError(
-                        f"Worker {rank} has other weights or code for the {role} '{record['spec']}' than worker 0. "
+                        f"Worker {rank} has other weights or code for the {role} '{record.spec}' than worker 0. "
                         "Give every machine the same files."
                     )
 
@@ -80,12 +91,12 @@ def _share_of(batches: Batches, latents: Tensor, outputs: Sequence[Output], prec
 
 
 def dismiss(workers: Workers, outcome: Any) -> None:
+    """End the others' `serve`, with the result that they are to return or the error that they are to raise."""
     workers.scatter([("stop", outcome)] * workers.count)
 
 
-def serve(workers: Workers, load: Callable[[], tuple[Batches, Components, Tensor]]) -> Any:
-    """Work for the leader until dismissed, and return or raise what it ends with. `load` also gives a sample latent."""
-    loaded = _attempt(load)
+def serve(workers: Workers, load: Callable[[Any], Loaded]) -> Any:
+    """Work for the leader until dismissed, and return or raise what it ends with."""
     while True:
         order, content = workers.scatter(None)
         if order == "stop":
@@ -93,7 +104,8 @@ def serve(workers: Workers, load: Callable[[], tuple[Batches, Components, Tensor
                 raise content
             return content
         if order == "muster":
-            workers.gather(loaded if isinstance(loaded, Exception) else loaded[1])
+            loaded = _attempt(load, content)
+            workers.gather(loaded if isinstance(loaded, Exception) else loaded.components)
         else:
-            (batches, _, like), (latents, *request) = loaded, content
-            workers.gather(_attempt(_share_of, batches, latents.to(like.device), *request))
+            latents, outputs, precision = content
+            workers.gather(_attempt(_share_of, loaded.batches, latents.to(loaded.latents_on), outputs, precision))

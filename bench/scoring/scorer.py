@@ -1,15 +1,14 @@
 """The one component that turns latents into scores. It alone knows about batches, caching, progress and workers.
 
-A request is a list of cells, each a latent with a chain of edits. What is read off a cell's image is stored
-under the content of its edited latent, so no latent is rendered twice, whichever method or command reaches it.
+A request is a list of cells, each a latent with a chain of edits. The editor is always asked. What is read off a cell's
+image is stored under the content of its edited latent, so no latent is rendered twice, whichever method reaches it.
 """
 
 import hashlib
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import lcm
-from typing import Any, NamedTuple
+from math import ceil, lcm
 
 import numpy as np
 import torch
@@ -17,75 +16,61 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..contracts import Editor
-from ..loading.specs import Component
-from ..metrics.edit_errors import UNIT_EDIT
+from ..edits import Cells, Chain, Output
+from ..loading.components import LoadedEditor
 from ..metrics.intervals import Array
+from . import witnesses
 from .batching import Halving
 from .cache import ScoreCache
-from .checked_calls import DTYPES, SCORES, CheckedCalls, Output, Rows
+from .checked_calls import SCORES, CheckedCalls, Rows, stored_type
 from .distributed import Renderers
 
-EMBEDDING_COST = 2
-"""Roughly the time of an image whose features are read, over one that is only scored. For the time left."""
 EDITS = 128
 """Latents per call of `edit`. It is the same on every device, and so is the rounding of the edits."""
 ROUNDING = 4
 """How many units in the last place an edit may be off."""
 PICTURE_SIDE = 256
-
-
-class Edit(NamedTuple):
-    direction: int
-    amount: float
-
-
-def scaled(edit: Edit, strength: float) -> Edit:
-    """Take the edit of t̃ = 0.1 to another t̃."""
-    return edit._replace(amount=edit.amount * (strength / UNIT_EDIT))
-
-
-Chain = Sequence[Edit]
-"""Edits applied one after another, each by its own call of `edit`. The empty chain edits nothing."""
-
-
-class Cells(NamedTuple):
-    """M rows of a pool, and for each the L indices and amounts of its chain."""
-
-    rows: Tensor
-    indices: Tensor
-    amounts: Tensor
-
-    @classmethod
-    def grid(cls, count: int, chains: Sequence[Chain]) -> "Cells":
-        """Every chain, all of one length, on each of `count` latents, latent by latent."""
-        indices = torch.tensor([[edit.direction for edit in chain] for chain in chains], dtype=torch.int64)
-        amounts = torch.tensor([[edit.amount for edit in chain] for chain in chains], dtype=torch.float64)
-        return cls(
-            torch.arange(count).repeat_interleave(len(chains)), indices.repeat(count, 1), amounts.repeat(count, 1)
-        )
-
-    def part(self, rows: slice) -> "Cells":
-        return Cells(*(column[rows] for column in self))
+EMBEDDING_EXTREMES = 2
+"""How many columns of an embedding have their extremes kept as witnesses."""
+STRICT, LENIENT = 0.002, 0.25
+"""How far a stored reading may be from a fresh one. Another device, or bfloat16, needs the wider bound."""
 
 
 def _keys(latents: Tensor) -> list[bytes]:
     return [hashlib.blake2b(row.tobytes(), digest_size=16).digest() for row in latents.cpu().double().numpy()]
 
 
+def _stored_as(output: Output, precision: str) -> str:
+    return output if precision == "float32" else f"{output} in {precision}"
+
+
 def _join_equal_pairs(edited: Tensor, scale: Tensor, edits: int) -> Tensor:
-    """Where two neighbouring rows differ by no more than rounding, give both the first."""
+    """Where two neighbouring rows differ by no more than the rounding of `edits` edits, give both the first."""
     first, second = edited[0::2], edited[1::2]
     room = ROUNDING * edits * torch.finfo(edited.dtype).eps * (first.abs() + scale.to(edited))
-    equal = ((first - second).abs() <= room).flatten(1).all(dim=1)
-    return torch.stack([first, first.where(equal.reshape(-1, *[1] * (first.ndim - 1)), second)], dim=1).flatten(0, 1)
+    are_equal = ((first - second).abs() <= room).flatten(1).all(dim=1)
+    joined = edited.clone()
+    joined[1::2][are_equal] = first[are_equal]
+    return joined
+
+
+def as_picture(images: Tensor, side: int | None = None) -> NDArray[np.uint8]:
+    """Turn (B, C, H, W) images in [-1, 1] into (B, H, W, 3) bytes, no larger than `side`. All but RGB becomes grey."""
+    images, longest = images.float().cpu(), max(images.shape[2:])
+    if side and longest > side:
+        images = F.interpolate(images, [max(length * side // longest, 1) for length in images.shape[2:]], mode="area")
+    if images.shape[1] != 3:
+        images = images.mean(dim=1, keepdim=True).expand(-1, 3, -1, -1)
+    return (images.nan_to_num() * 127.5 + 128).clamp(0, 255).byte().permute(0, 2, 3, 1).numpy()
 
 
 @dataclass
 class Scorer:
+    """Edits latents, and renders and reads those that its cache does not know. `advance` is told of each cell."""
+
     renderers: Renderers
     cache: ScoreCache
-    advance: Callable[[int], None]
+    advance: Callable[[int], None] = lambda cells: None
     precision: str = "float32"
     edits: Halving = field(default_factory=lambda: Halving(EDITS))
 
@@ -93,28 +78,26 @@ class Scorer:
     def networks(self) -> CheckedCalls:
         return self.renderers.batches.networks
 
-    def edited(self, editor: Component[Editor] | None, pool: Tensor, cells: Cells) -> Tensor:
-        def work(rows: slice) -> Tensor:
-            part = cells.part(rows)
-            latents = pool[part.rows]
+    def edited(self, editor: LoadedEditor | None, pool: Tensor, cells: Cells) -> Tensor:
+        """Return the latent of each cell. No editor is needed for empty chains."""
+
+        def work(span: slice) -> Tensor:
+            part = cells.part(span)
+            latents = pool[torch.tensor(part.rows)]
             for index, amount in zip(part.indices.T, part.amounts.T, strict=True):
                 assert editor is not None
-                latents = self.networks.edit(editor, latents, index, amount)
+                latents = self.networks.edit(editor, latents, torch.tensor(index), torch.tensor(amount))
             return latents
 
         with self.renderers.batches.timed():
             parts = self.edits.map(work, len(cells.rows))
-        if layers := max(part.shape[1] if part.ndim == 3 else 0 for part in parts):  # Only some edits may be by layer.
+        # An editor may return a latent for each layer on some indices only.
+        if layers := max(part.shape[1] if part.ndim == 3 else 0 for part in parts):
             parts = [part if part.ndim == 3 else part[:, None].expand(-1, layers, -1) for part in parts]
         return torch.cat(parts)
 
-    def measure_cells(
-        self,
-        editor: Component[Editor] | None,
-        pool: Tensor,
-        cells: Cells,
-        outputs: Sequence[Output],
-        paired: bool = False,
+    def measure(
+        self, editor: LoadedEditor | None, pool: Tensor, cells: Cells, outputs: Sequence[Output], paired: bool = False
     ) -> Rows:
         """Return (M, width) rows of each output, all read off one render of each cell.
 
@@ -122,13 +105,13 @@ class Scorer:
         precision, and as one image where their latents are equal but for rounding.
         """
         results: Rows = {}
-        total, done, scale = len(cells.rows), 0, pool.abs().amax(dim=0)
+        total, done = len(cells.rows), 0
         while done < total:
             unit = lcm(self.edits.size, 2)
-            span = slice(done, done + -(-self.renderers.round_size // unit) * unit)
+            span = slice(done, done + ceil(self.renderers.round_size / unit) * unit)
             latents = self.edited(editor, pool, cells.part(span))
             if paired and latents.dtype in (torch.float32, torch.float64):
-                latents = _join_equal_pairs(latents, scale, cells.indices.shape[1])
+                latents = _join_equal_pairs(latents, pool.abs().amax(dim=0), cells.indices.shape[1])
             for output, rows in self._read(latents, outputs, "float32" if paired else self.precision).items():
                 if output not in results:
                     results[output] = np.empty((total, rows.shape[1]), rows.dtype)
@@ -136,72 +119,78 @@ class Scorer:
             done += len(latents)
         return results
 
-    def measure(
-        self,
-        editor: Component[Editor] | None,
-        pool: Tensor,
-        chains: Sequence[Chain],
-        outputs: Sequence[Output],
-        paired: bool = False,
-    ) -> Rows:
-        """Apply C chains of equal length to each of N latents. Return (C, N, width) rows of each output."""
-        found = self.measure_cells(editor, pool, Cells.grid(len(pool), chains), outputs, paired)
-        return {output: rows.reshape(len(pool), len(chains), -1).swapaxes(0, 1) for output, rows in found.items()}
+    def _store(
+        self, output: Output, precision: str, keys: Sequence[bytes], latents: Tensor, rows: NDArray[np.floating]
+    ) -> None:
+        name = _stored_as(output, precision)
+        readings = rows if output in SCORES else rows[:, :EMBEDDING_EXTREMES]
+        chosen = witnesses.choose(keys, latents, readings.astype(float), self.cache.merits(name))
+        self.cache.put(name, {key: row.tobytes() for key, row in zip(keys, rows, strict=True)}, chosen)
+
+    def _stored(self, output: Output, precision: str, keys: Sequence[bytes]) -> NDArray[np.floating]:
+        values = self.cache.get(_stored_as(output, precision), keys)
+        return np.stack([np.frombuffer(values[key], stored_type(output)) for key in keys])
 
     def _read(self, latents: Tensor, outputs: Sequence[Output], precision: str) -> Rows:
         """Render only the latents of which something is still unknown, and store each round as it comes."""
         keys = _keys(latents)
-        names = {output: output if precision == "float32" else f"{output} in {precision}" for output in outputs}
-        known = {output: self.cache.get(name, keys) for output, name in names.items()}
-        wanted = [
-            *{key: row for row, key in enumerate(keys) if not all(key in have for have in known.values())}.values()
-        ]
-        cost = EMBEDDING_COST if set(outputs) - {*SCORES, "identity"} else 1
-        self.advance(cost * (len(keys) - len(wanted)))
-        todo = latents[wanted]
+        known = {output: self.cache.get(_stored_as(output, precision), keys).keys() for output in outputs}
+        row_of = {key: row for row, key in enumerate(keys) if not all(key in stored for stored in known.values())}
+        wanted = list(row_of)
+        self.advance(len(keys) - len(wanted))
         while wanted:
             size = self.renderers.round_size
-            fresh, now = [keys[row] for row in wanted[:size]], todo[:size]
-            wanted, todo = wanted[size:], todo[size:]
-            missing = [output for output in outputs if not set(fresh) <= known[output].keys()]
-            found = {
-                output: {key: row.tobytes() for key, row in zip(fresh, rows, strict=True) if key not in known[output]}
-                for output, rows in self.renderers.measure(now, missing, precision).items()
-            }
-            self.cache.put({names[output]: values for output, values in found.items()})
-            for output, values in found.items():
-                known[output].update(values)
-            self.advance(cost * len(fresh))
-        return {
-            output: np.stack([np.frombuffer(values[key], DTYPES[output]) for key in keys])
-            for output, values in known.items()
-        }
+            batch, wanted = wanted[:size], wanted[size:]
+            batch_latents = latents[[row_of[key] for key in batch]]
+            missing = [output for output in outputs if not set(batch) <= known[output]]
+            for output, rows in self.renderers.measure(batch_latents, missing, precision).items():
+                new = [place for place, key in enumerate(batch) if key not in known[output]]
+                self._store(output, precision, [batch[place] for place in new], batch_latents[new], rows[new])
+            self.advance(len(batch))
+        return {output: self._stored(output, precision, keys) for output in outputs}
 
-    def coordinates(self, editor: Component[Any], pool: Tensor) -> Array:
+    def _is_stale(self, output: Output, precision: str, device: torch.device, tolerance: float) -> bool:
+        name, steps = _stored_as(output, precision), self.networks.steps if output in SCORES else None
+        for keys, latents in witnesses.to_question(self.cache.witnesses(name), self.cache.count(name)):
+            latents = latents.to(device)
+            fresh = self.renderers.measure(latents, [output], precision)[output]
+            gaps = witnesses.gaps(self._stored(output, precision, keys), fresh, steps)
+            if gaps.max() > tolerance:
+                # A network in half precision rounds differently in every batch. That much of a gap is no change.
+                worst = np.argsort(-gaps)[:4].tolist()
+                alone = [self.renderers.measure(latents[[row]], [output], precision)[output] for row in worst]
+                noise = witnesses.gaps(fresh[worst], np.vstack(alone), steps).max()
+                if gaps.max() > tolerance + 4 * noise:
+                    return True
+        return False
+
+    def stale_output(self, latents_on: torch.device, is_same_device: bool = True) -> Output | None:
+        """Render the witnesses again, and return an output whose stored readings no longer hold, if there is one."""
+        for precision in dict.fromkeys(["float32", self.precision]):
+            tolerance = STRICT if is_same_device and precision == "float32" else LENIENT
+            for output in self.networks.readers:
+                if self._is_stale(output, precision, latents_on, tolerance):
+                    return output
+        return None
+
+    def coordinates(self, editor: LoadedEditor, pool: Tensor) -> Array:
         with self.renderers.batches.timed():
             parts = self.edits.map(lambda rows: self.networks.coordinates(editor, pool[rows]), len(pool))
         return torch.cat(parts).numpy()
 
-    def pictures(self, editor: Component[Editor], latent: Tensor, chains: Sequence[Chain]) -> NDArray[np.uint8]:
-        """Draw one (1, latent_dim) latent after each chain: (C, H, W, 3), of at most 256 px."""
-        frames = []
-        for chain in chains:
-            edited = self.edited(editor, latent, Cells.grid(1, [chain]))
-            (key,) = _keys(edited)
-            if not (stored := self.cache.get("picture", [key]).get(key)):
-                with self.renderers.batches.timed():
-                    images = self.networks.render(edited, PICTURE_SIDE)
-                np.save(file := io.BytesIO(), as_picture(images, PICTURE_SIDE))
-                self.cache.put({"picture": {key: (stored := file.getvalue())}})
-            frames.append(np.load(io.BytesIO(stored)))
-            self.advance(1)
+    def _picture(self, latent: Tensor) -> NDArray[np.uint8]:
+        (key,) = _keys(latent)
+        if stored := self.cache.get("picture", [key]):
+            return np.load(io.BytesIO(stored[key]))
+        with self.renderers.batches.timed():
+            picture = as_picture(self.networks.render(latent, PICTURE_SIDE), PICTURE_SIDE)
+        file = io.BytesIO()
+        np.save(file, picture)
+        self.cache.put("picture", {key: file.getvalue()})
+        return picture
+
+    def pictures(self, editor: LoadedEditor, latent: Tensor, chains: Sequence[Chain]) -> NDArray[np.uint8]:
+        """Draw a pool of one latent after each of C chains: (C, H, W, 3), of at most 256 px."""
+        frames = [self._picture(self.edited(editor, latent, Cells.grid(1, [chain]))) for chain in chains]
+        self.advance(len(chains))
         return np.concatenate(frames)
-
-
-def as_picture(images: Tensor, side: int | None = None) -> NDArray[np.uint8]:
-    """From (B, C, H, W) in [-1, 1] to (B, H, W, 3) bytes, no larger than `side`. Other channels than RGB make grey."""
-    images = images.float().cpu()
-    if side and (longest := max(images.shape[2:])) > side:
-        images = F.interpolate(images, [max(length * side // longest, 1) for length in images.shape[2:]], mode="area")
-    images = images if images.shape[1] == 3 else images.mean(dim=1, keepdim=True).expand(-1, 3, -1, -1)
-    return (images.nan_to_num() * 127.5 + 128).clamp(0, 255).byte().permute(0, 2, 3, 1).numpy()

@@ -1,58 +1,123 @@
 """Ask each component a few fixed questions before a run.
 
-A component whose answer is random, or depends on the rest of its batch, would put its own noise into
-the figures, so each probe repeats one question alone and refuses another answer. The answers also
-tell a run folder whether the component has changed.
+A component whose answer is random, or depends on the rest of its batch, would put its own noise into the figures. So
+each check repeats one question alone, and refuses another answer. The answers are also the component's probe.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..contracts import Editor
-from ..errors import EditorError, InputError
-from ..loading.fingerprints import content_hash, identity_record
-from ..loading.specs import Component
-from .batching import BATCH_SIZE, Halving
-from .checked_calls import CheckedCalls, Output
+from ..devices import exact_float32
+from ..edits import Output
+from ..errors import EditorError, InputError, blamed_on
+from ..loading.components import LoadedEditor, LoadedGenerator, LoadedReader
+from .batching import Halving
+from .checked_calls import CheckedCalls
 
-INDICES = 256
+PROBED_LATENTS = 12
+PROBED_INDICES = 256
+PROBED_AMOUNTS = (1.5, -1.0, 0.5, -2.0)
 GREY_LEVEL = 2 / 255
 TOLERANCE = 0.03
-"""Of a step, a shift or an embedding. Room for half precision and adaptive solvers."""
+"""The share of a step, a shift or an embedding by which two answers may differ. Half precision needs that much."""
 REMEDY = "Fix any noise, treat each row by itself, and call eval() on layers with batch statistics or dropout."
 
+RANGE_IMAGES = 6
+RANGE_TAIL = 0.005
+"""The share of the darkest and of the brightest values that is passed over when the range of pixels is judged."""
+LEAST_REACH, MOST_REACH = 0.35, 1.45
+"""How far each end of the pixels' range must lie from the expected middle, in halves of the expected range."""
+LEAST_SPAN = 1.1
 
-def render(networks: CheckedCalls, latents: Tensor, batch_size: int) -> Tensor:
-    images = torch.cat(Halving(batch_size).map(lambda rows: networks.render(latents[rows]), len(latents)))
+
+def checked_sample(generator: LoadedGenerator, size: int, seed: int, bound: float | None = None) -> Tensor:
+    """Draw latents, with their z within `bound` if one is given, and refuse what is not a latent."""
+    plain, truncated = generator.entered().sample, generator.traits.sample_truncated
+    with blamed_on(f"sample of '{generator.spec}'"), exact_float32():
+        latents = truncated(size, seed, bound) if bound and truncated else plain(size, seed)
+    shape = (size, generator.object.latent_dim)
+    if not isinstance(latents, Tensor) or latents.shape != shape:
+        raise InputError(
+            f"The generator's sample({size}, seed) returned a {type(latents).__name__} of shape "
+            f"{tuple(np.shape(latents))}. It must return a tensor of shape {shape}."
+        )
+    if not latents.isfinite().all():
+        raise InputError(
+            f"The generator's sample({size}, {seed}) returned NaN or infinity. Every latent must be finite."
+        )
+    return latents.detach()
+
+
+def check_sampling(generator: LoadedGenerator, seed: int) -> Tensor:
+    """Refuse a generator whose seed does not decide its latents. Return a few latents of that seed."""
+    first, again, other = (checked_sample(generator, PROBED_LATENTS, each) for each in (seed, seed, seed + 1))
+    if not torch.allclose(first, again, atol=1e-4) or torch.equal(first, other):
+        raise InputError(
+            "The generator's sample(count, seed) must give the same latents for one seed and others for another, "
+            "and it does not. Draw them with generator=torch.Generator().manual_seed(seed)."
+        )
+    return first
+
+
+def _render(networks: CheckedCalls, latents: Tensor, batch_size: int) -> Tensor:
+    return torch.cat(Halving(batch_size).map(lambda rows: networks.render(latents[rows]), len(latents)))
+
+
+def check_rendering(networks: CheckedCalls, latents: Tensor, batch_size: int) -> Tensor:
+    """Return the images of the latents."""
+    images = _render(networks, latents, batch_size)
     alone = networks.render(latents[-1:]).float()
     if (images[-1:] - alone).abs().mean() > GREY_LEVEL / 2 * alone.abs().mean().clamp_min(1):
         raise InputError(f"The generator '{networks.generator.spec}' made two different images of one latent. {REMEDY}")
     return images
 
 
-def read(networks: CheckedCalls, output: Output, images: Tensor, batch_size: int) -> np.ndarray:
+def check_pixels(networks: CheckedCalls, readers: Iterable[LoadedReader], latents: Tensor, batch_size: int) -> None:
+    """Refuse images in another range than a reader has declared. Its scores of them would be wrong, and look right."""
+    demanding = [(reader.spec, reader.traits.pixel_range) for reader in readers if reader.traits.pixel_range]
+    if not demanding:
+        return
+    generator = networks.generator
+    if declared := generator.traits.pixel_range:
+        found = np.array(declared, float)
+    else:
+        values = _render(networks, latents[:RANGE_IMAGES], batch_size).float().cpu().numpy()
+        found = np.nanquantile(values, [RANGE_TAIL, 1 - RANGE_TAIL])
+    for spec, (low, high) in demanding:
+        below, above = np.array([-1, 1]) * (found - (low + high) / 2) / ((high - low) / 2)
+        if below < LEAST_REACH or above < 0 or below + above < LEAST_SPAN or max(below, above) > MOST_REACH:
+            raise InputError(
+                f"The generator '{generator.spec}' makes pixels from about {found[0]:.3g} to {found[1]:.3g}, and "
+                f"'{spec}' reads pixels from {low:g} to {high:g}. Rescale them in render: 2 * x - 1 from 0 to 1, or "
+                f"x / 127.5 - 1 from 0 to 255. If the range is right, "
+                f"give the generator pixel_range = ({low:g}, {high:g})."
+            )
+
+
+def check_reading(networks: CheckedCalls, output: Output, images: Tensor, batch_size: int) -> np.ndarray:
     """Return the images' embeddings, or their scores in steps."""
-    reader = networks.readers[output]
     parts = Halving(batch_size).map(lambda rows: networks.read(output, images[rows]), len(images))
-    rows = np.concatenate([*parts, networks.read(output, images[-1:])])
+    rows, alone = np.concatenate(parts), networks.read(output, images[-1:])[0]
     if output == "scores":
-        rows = rows / [reader.object.steps[name] for name in networks.attributes]
-    size = 1 if output == "scores" else np.linalg.norm(np.nan_to_num(rows[-1]))
-    if np.linalg.norm(np.nan_to_num(rows[-1] - rows[-2])) > TOLERANCE * size:
-        raise InputError(f"'{reader.spec}' read different {output} off one image, in a batch and alone. {REMEDY}")
-    return rows[:-1]
+        rows, alone, size = rows / networks.steps, alone / networks.steps, 1.0
+    else:
+        size = float(np.linalg.norm(np.nan_to_num(alone)))
+    if np.linalg.norm(np.nan_to_num(rows[-1] - alone)) > TOLERANCE * size:
+        spec = networks.readers[output].spec
+        raise InputError(f"'{spec}' read different {output} off one image, in a batch and alone. {REMEDY}")
+    return rows
 
 
-def _shifts(
-    networks: CheckedCalls, editor: Component[Editor], pool: Tensor, indices: Sequence[int], batch_size: int
+def check_editing(
+    networks: CheckedCalls, editor: LoadedEditor, pool: Tensor, indices: Sequence[int], batch_size: int
 ) -> Tensor:
     """Return the shifts of one edit along each index, with latents and amounts that vary within a batch."""
-    rows = torch.arange(max(min(len(indices), INDICES), 4))
-    latents, amounts = pool[rows % len(pool)], torch.tensor([1.5, -1.0, 0.5, -2.0])[rows % 4]
+    repeated = len(PROBED_AMOUNTS)
+    rows = torch.arange(max(min(len(indices), PROBED_INDICES), repeated))
+    latents, amounts = pool[rows % len(pool)], torch.tensor(PROBED_AMOUNTS)[rows % repeated]
     index = torch.tensor([indices[row % len(indices)] for row in rows.tolist()])
 
     def shifts(batch: slice) -> Tensor:
@@ -61,24 +126,9 @@ def _shifts(
 
     try:
         together = [shift for part in Halving(batch_size).map(shifts, len(rows)) for shift in part]
-        alone = [shifts(slice(row, row + 1))[0] for row in range(4)]
+        alone = [shifts(slice(row, row + 1))[0] for row in range(repeated)]
     except EditorError:
         return torch.zeros(1)  # The stage that meets the fault marks the method as failed.
     if any((a - b).norm() > TOLERANCE * b.norm() + 1e-3 for a, b in zip(together, alone, strict=False)):
         raise InputError(f"The method '{editor.spec}' edited one latent in two ways, in a batch and alone. {REMEDY}")
     return torch.stack([shift.mean(dim=0) for shift in together])
-
-
-def editor_record(
-    networks: CheckedCalls,
-    editor: Component[Editor],
-    pool: Tensor,
-    given: Mapping[str, int],
-    attributes: Sequence[str],
-    batch_size: int = BATCH_SIZE,
-) -> dict[str, Any]:
-    """What `run.json` says of a method. Only the indices that it may come to use are probed."""
-    count, digest = int(editor.object.num_directions), content_hash(editor, networks.generator.object)
-    indices = range(count) if len(given) < len(attributes) else sorted(given.values())
-    shifts = _shifts(networks, editor, pool, indices, batch_size)
-    return identity_record(editor, shifts, digest) | {"num_directions": count, "index": given}

@@ -1,5 +1,10 @@
 """Score latents outside a run, as a method that learns from predictors must."""
 
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -7,21 +12,79 @@ from torch import Tensor
 
 from ..contracts import Generator
 from ..devices import full_precision
+from ..edits import Cells
+from ..errors import InputError
 from ..loading import specs
-from ..loading.specs import Component, Device
+from ..loading.components import Component, adopt
+from ..loading.fingerprints import content_hash, state_of
+from ..loading.specs import Device
+from ..loading.state import settled
+from ..locks import file_lock
 from ..metrics.intervals import Array
+from ..progress import Progress
+from ..weights.lookup import cache_folder
 from .batching import Batches
+from .cache import ScoreCache, open_cache
 from .checked_calls import CheckedCalls
+from .distributed import Renderers
+from .scorer import Scorer
+from .self_checks import check_pixels
+
+
+def _cache_file(networks: CheckedCalls, latents: Tensor) -> Path:
+    """Name the scores' file by all that can be hashed of the generator and the predictors."""
+    generator, predictors = networks.generator, networks.readers["scores"]
+    hashes = [content_hash(generator), content_hash(predictors, generator.object)]
+    before = [state_of(generator), state_of(predictors, generator.object)]
+    networks.read("scores", networks.render(latents[:1]))
+    after = [state_of(generator), state_of(predictors, generator.object)]
+    states = [settled(*pair) for pair in zip(before, after, strict=True)]
+    text = json.dumps([hashes, states, networks.attributes], sort_keys=True)
+    return cache_folder() / "scores" / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.sqlite"
+
+
+@contextmanager
+def _lasting_cache(path: Path) -> Iterator[ScoreCache]:
+    """Open the cache at `path`. If it is in use, damaged or cannot be written, a temporary one only costs time."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(file_lock(path.with_suffix(".lock"), wait=False))
+            cache = stack.enter_context(open_cache(path))
+        except (OSError, InputError):
+            cache = stack.enter_context(open_cache(None))
+        yield cache
 
 
 def score_latents(
-    generator: Generator, predictors: Any, latents: Tensor, *, device: Device = "cpu"
+    generator: Generator, predictors: Any, latents: Tensor, *, device: Device | None = None
 ) -> dict[str, Array]:
-    """Render each latent and return its scores, (N,) for each attribute, with NaN where there is no face."""
-    if not isinstance(predictors, Component):
-        predictors = specs.find("predictors", predictors).build(device=device)
-    maker = Component(generator, "generator", type(generator).__name__)
-    networks = CheckedCalls(maker, {"scores": predictors}, torch.device(device))
+    """Render each latent, and return the (N,) scores of each attribute, with NaN where there is no face.
+
+    The scores are kept in the user's cache, so that a stopped call goes on and a repeated one is quick. They are
+    checked against fresh ones before they are used, and measured again if the generator or the predictors have changed.
+
+    Args:
+        generator: A loaded generator.
+        predictors: A spec, a loaded set of predictors, or what a run gives to a factory that `takes` them.
+        latents: Shape (N, latent_dim), or (N, layers, latent_dim).
+        device: Where the generator is, and where the predictors are put. By default it is that of the latents.
+    """
+    device = device or latents.device
     with full_precision():
-        rows = Batches(networks).measure(latents, ["scores"])["scores"].astype(float)
+        loaded = adopt("generator", generator, type(generator).__name__, type(generator).__name__)
+        if not isinstance(predictors, Component):
+            predictors = specs.find("predictors", predictors).build(device=device)
+            if predictors.traits.adapt_to:
+                predictors.traits.adapt_to(generator)
+        networks = CheckedCalls(loaded, {"scores": predictors}, torch.device(device))
+        batches = Batches(networks)
+        path = _cache_file(networks, latents)
+        check_pixels(networks, [predictors], loaded.object.sample(6, 0), batches.batch.size)
+        progress = Progress(len(latents))
+        with _lasting_cache(path) as cache, progress.bar:
+            scorer = Scorer(Renderers(batches), cache, progress.advance)
+            if scorer.stale_output(latents.device):
+                cache.clear()
+            progress.start("Scoring latents", len(latents))
+            rows = scorer.measure(None, latents, Cells.grid(len(latents), [[]]), ["scores"])["scores"].astype(float)
     return {name: rows[:, networks.attributes.index(name)] for name in predictors.object.steps}

@@ -1,20 +1,19 @@
 """`bench train` for the methods that are fitted: write to a folder the editor that their name gives."""
 
 import sys
-from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from safetensors.torch import load_file
 
+from bench import toolkit
 from bench.devices import find_device, keep_freed_memory
 from bench.errors import InputError
 from bench.files import locked_folder
-from bench.loading import specs
 from bench.loading.spec_options import accepts, split_options
 from bench.options import TrainOptions
-from bench.runs.read import same_component
+from bench.toolkit import describe_generator, same_generator
 from bench.workers import is_follower
 
 from ..formats import compatibility
@@ -23,21 +22,21 @@ from ..formats import trained as stored
 PASSED_ON = ("directions", "seed", "predictors")
 
 
-def _recipe(options: TrainOptions) -> tuple[specs.FoundSpec, str]:
+def _recipe(options: TrainOptions) -> tuple[toolkit.FoundSpec, str]:
     """Turn the command's options into those of the method's spec."""
     name, settings = split_options(options.method)
-    factory = specs.find("method", name).registered_factory
-    for field in fields(options):
-        if field.name in ("method", "gan", "out", "device") or (value := getattr(options, field.name)) == field.default:
+    factory = toolkit.find("method", name).registered_factory
+    for option, value in options:
+        if option in ("method", "gan", "out", "device") or value == TrainOptions.model_fields[option].default:
             continue
-        if field.name == "seed" and not accepts(factory, "seed"):
+        if option == "seed" and not accepts(factory, "seed"):
             continue  # A closed form is the same for every seed.
-        if field.name not in PASSED_ON or not accepts(factory, field.name):
-            raise InputError(f"{name} is fitted, not trained, and has no use for --{field.name.replace('_', '-')}.")
-        if field.name != "predictors" and settings.setdefault(field.name, str(value)) != str(value):
-            raise InputError(f"'{options.method}' and --{field.name} {value} disagree. Keep one.")
+        if option not in PASSED_ON or not accepts(factory, option):
+            raise InputError(f"{name} is fitted, not trained, and has no use for --{option.replace('_', '-')}.")
+        if option != "predictors" and settings.setdefault(option, str(value)) != str(value):
+            raise InputError(f"'{options.method}' and --{option} {value} disagree. Keep one.")
     written = ",".join(f"{key}={value}" for key, value in sorted(settings.items()))
-    return specs.find("method", f"{name}:{written}" if written else name), name
+    return toolkit.find("method", f"{name}:{written}" if written else name), name
 
 
 def _same_tensors(editor: Any, folder: Path) -> bool:
@@ -51,7 +50,7 @@ def _refuse_another(options: TrainOptions, record: dict[str, Any], editor: Any =
     folder = options.folder
     if (folder / stored.RECORD).exists():
         found = stored.read_record(folder)
-        alike = found.get("spec") == record["spec"] and same_component(found["generator"], record["generator"])
+        alike = found.get("spec") == record["spec"] and same_generator(found["generator"], record["generator"])
         if alike and (editor is None or _same_tensors(editor, folder)):
             return
         what = f"a {found.get('spec', found['method'])} editor of '{found['generator']['spec']}', made in another way"
@@ -66,13 +65,13 @@ def fit(options: TrainOptions) -> None:
         return
     keep_freed_memory()
     device = find_device(options.device)
-    gan = specs.find("generator", options.gan).build(device=device)
-    teacher = None if options.predictors is None else specs.find("predictors", options.predictors)
+    gan = toolkit.find("generator", options.gan).build(device=device)
+    teacher = None if options.predictors is None else toolkit.find("predictors", options.predictors)
     record = {
         "method": name,
         "spec": recipe.spec,
         "predictors": teacher and teacher.spec,
-        "generator": stored.describe_generator(gan, device)[0],
+        "generator": describe_generator(gan, device)[0],
     }
     _refuse_another(options, record)  # Before the fit too, which may be long.
     editor = recipe.build(gan.entered(), device=device, predictors=options.predictors).object

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
@@ -13,11 +12,6 @@ from bench import Editor, Generator, GeneratorTraits
 from bench.devices import full_precision
 from bench.errors import InputError, NotTrainedError, describe
 from bench.files import sha256, whole_file, write_text
-from bench.loading.fingerprints import content_hash, identity_record
-from bench.loading.specs import Component
-from bench.protocol.pools import check_sampling
-from bench.scoring import self_checks
-from bench.scoring.checked_calls import CheckedCalls, blamed_on
 
 from ..editors.base import Trainable
 from ..editors.curvilinear import SOLVER_LATENTS, USUAL_SWEEP_RANGE, Curvilinear
@@ -41,16 +35,6 @@ def assemble(kind: str, layout: Mapping[str, Any], tensors: Mapping[str, Tensor]
         editor = InSubspace(editor, tensors["mean"], tensors["axes"])
     editor.load_state_dict(tensors)
     return editor.requires_grad_(False).eval()
-
-
-def describe_generator(gan: Component[Any], device: torch.device) -> tuple[dict[str, Any], Tensor]:
-    """Check the generator. Return what `editor.json` says of it, and two of its images."""
-    generator, digest = gan.entered(), content_hash(gan)
-    with blamed_on(f"The generator '{gan.spec}'"), full_precision():
-        check_sampling(generator, 0, 1)
-        images = self_checks.render(CheckedCalls(gan, {}, device), generator.sample(2, 0), 2)
-    space = {"latent_dim": int(generator.latent_dim), "latent_space": getattr(generator, "latent_space", None)}
-    return identity_record(gan, images, digest) | space, images
 
 
 def write(folder: Path, editor: Any, record: Mapping[str, Any], landmarks: Mapping[str, Tensor]) -> None:

@@ -11,15 +11,14 @@ from typing import Any
 
 import torch
 
-from bench import GeneratorTraits
+from bench import GeneratorTraits, toolkit
 from bench.devices import describe_device, exact_float32, find_device, has_bfloat16, keep_freed_memory, usable_precision
-from bench.errors import EditorError, InputError, describe
+from bench.errors import EditorError, InputError, blamed_on, describe
 from bench.files import is_disk_full, locked_folder
-from bench.loading import specs
 from bench.memory import asks_for_smaller_batch, free_memory
 from bench.options import TrainOptions
 from bench.progress import Progress
-from bench.scoring.checked_calls import blamed_on
+from bench.toolkit import describe_generator
 from bench.workers import Workers, is_follower, join_workers
 
 from ..editors.curvilinear import Curvilinear
@@ -127,7 +126,7 @@ def _resume(loop: Loop, stack: ExitStack) -> None:
 def _prepare(options: TrainOptions, gan: Any, device: torch.device) -> Loop:
     """Check the generator and the options, and build all that step 0 needs. Nothing is written."""
     generator = gan.object
-    about_generator, images = stored.describe_generator(gan, device)
+    about_generator, images = describe_generator(gan, device)
     earlier = glance_at(options.folder)
     recipe = choose_recipe(options, generator, earlier.recipe_name or ("small" if device.type == "cpu" else "paper"))
     precision = _choose_precision(options.precision, recipe, device)
@@ -168,7 +167,7 @@ def train(options: TrainOptions) -> None:
     device = find_device(options.device)
     if not is_follower():
         print(describe_device(device), file=sys.stderr)
-    gan = specs.find("generator", options.gan).build(device=device)
+    gan = toolkit.find("generator", options.gan).build(device=device)
     loop = _prepare(options, gan, device)
     learner, workers = loop.learner, loop.workers
     with ExitStack() as stack:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from bench.errors import InputError, describe
 from bench.files import whole_file, whole_files
-from bench.runs.read import same_component
+from bench.toolkit import same_generator
 
 from ..formats.trained import CHECKPOINT, FORMAT_VERSION, LOG, RECORD, WEIGHTS, check_version, read_record
 from .objective import MEASURES
@@ -34,7 +34,7 @@ def _differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
         for key in names
         if was[key] != now[key]
     ]
-    if not same_component(stored["generator"], new["generator"]):
+    if not same_generator(stored["generator"], new["generator"]):
         before, after = stored["generator"]["spec"], new["generator"]["spec"]
         found.append(
             f"the weights or code of the generator '{after}' have changed"

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from ...paper import is_severe
-from ...runs.read import STAGE_OF, Results
+from ...protocol.declarations import Tolerance
+from ...protocol.stages import STAGE_OF
+from ...runs.schema import Results
 from ...runs.sources import published
-from .cells import Tolerance, Verdict, compare_row, rows_by_key
+from .cells import Verdict, compare_row, rows_by_key
 
 COMMUTES_TO = 0.9
 """Percent: the paper's largest error of a method that commutes."""
@@ -20,7 +22,7 @@ OF_PAPER = {
 
 def _in_paper(run: Results) -> dict[str, str]:
     """The run's labels that name one of the paper's methods, with that method."""
-    names = {label: label.removesuffix("-published") for label in run.record["methods"]}
+    names = {label: label.removesuffix("-published") for label in run.record.methods}
     return {label: name for label, name in names.items() if name in (*COMMUTING, WARPED)}
 
 
@@ -28,12 +30,12 @@ def _against_cells(run: Results, paper: Results, verdict: Verdict) -> None:
     for table, cells in OF_PAPER.items():
         found, expected = rows_by_key(run, table), rows_by_key(paper, table)
         for label, name in _in_paper(run).items():
-            method = run.record["methods"][label]
-            if STAGE_OF.get(table, table) not in method["stages"] and not method["error"]:
+            method = run.record.methods[label]
+            if STAGE_OF.get(table, table) not in method.stages and not method.error:
                 continue
             for (other, *key), row in expected.items():
                 if other == name and (
-                    table != "commutativity" or key[0].split("+") in run.record["settings"]["groups"]
+                    table != "commutativity" or key[0].split("+") in run.record.settings.as_json()["groups"]
                 ):
                     compare_row(verdict, " ".join((table, label, *key)), found.get((label, *key)), row, cells)
 
@@ -48,7 +50,7 @@ def _against_claims(run: Results, verdict: Verdict) -> None:
             verdict.add(False, f"commutativity {label}: it has no figure")
             continue
         edits = run.frames["normalization"].query("method == @label and status == 'unreachable'")
-        for group in run.record["settings"].get("groups", []):
+        for group in run.record.settings.as_json().get("groups", []):
             if missed := sorted(set(group) & set(edits["attribute"])):
                 verdict.note(f"commutativity {label} {'+'.join(group)}: no figure, as {missed[0]} is unreachable")
             elif not {f"{'+'.join(group)} {name}" for name in group} <= set(of[label].index):
@@ -68,7 +70,7 @@ def _against_claims(run: Results, verdict: Verdict) -> None:
 
 def _summaries(run: Results) -> Iterator[tuple[str, dict[str, float]]]:
     """Yield the figures by which the paper ranks its methods, by label. One that lacks an attribute's edit has none."""
-    frames, count = run.frames, len(run.record["settings"]["attributes"])
+    frames, count = run.frames, len(run.record.settings.as_json()["attributes"])
     others = frames["side_effects"].query("target != attribute")
     for what, rows, least in [
         ("mean side effect", others, count * (count - 1)),
@@ -93,11 +95,11 @@ def _show_rankings(run: Results, paper: Results, verdict: Verdict) -> None:
 
 
 def against_paper(run: Results, verdict: Verdict) -> None:
-    papers, components = published(), run.record["components"]
-    generator = components["generator"]["name"]
-    official = {components[role]["name"] for role in ("predictors", "identity") if role in components} == {"official"}
-    settings = run.record["settings"]
-    attributes = papers[generator].record["settings"]["attributes"] if generator in papers else ()
+    papers, components = published(), run.record.components
+    generator = components["generator"].name
+    official = {components[role].name for role in ("predictors", "identity") if role in components} == {"official"}
+    settings = run.record.settings.as_json()
+    attributes = papers[generator].record.settings.as_json()["attributes"] if generator in papers else ()
     if official and settings["protocol"] == "official" and set(settings["attributes"]) == set(attributes):
         verdict.note(f"This is the paper's setup on {generator}, so its cells are compared.")
         _against_cells(run, papers[generator], verdict)

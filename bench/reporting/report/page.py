@@ -12,7 +12,8 @@ from PIL import Image
 
 from ...files import write_text
 from ...runs.comparable import Setup, sort_runs
-from ...runs.read import FIGURES, Results, read_results
+from ...runs.read import read_results
+from ...runs.schema import FIGURES, Results
 from ..tables import all_tables, html
 from ..tables.ranking import rankings
 from . import plots, sheets
@@ -88,10 +89,12 @@ def _pictures(folder: Path, setup: Setup) -> Iterator[str]:
 
 def _settings(results: Results) -> Iterator[str]:
     record = results.record
-    facts = {role: component["spec"] for role, component in record["components"].items()}
-    facts |= {f"method {label}": method["spec"] for label, method in record["methods"].items()}
-    facts |= {name: value for name, value in record["settings"].items() if not isinstance(value, list | dict | None)}
-    facts |= {"device": record["device"], **record["versions"]}
+    facts = {role: component.spec for role, component in record.components.items()}
+    facts |= {f"method {label}": method.spec for label, method in record.methods.items()}
+    facts |= {
+        name: value for name, value in record.settings.as_json().items() if not isinstance(value, list | dict | None)
+    }
+    facts |= {"device": record.device, **record.versions}
     rows = (
         f'<tr><th scope="row">{escape(name)}</th><th scope="row">{escape(str(value))}</th></tr>'
         for name, value in facts.items()

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...errors import InputError
-from ...files import whole_file
 from ...runs.comparable import Setup, sort_runs
-from ...runs.read import Results, without_formulas
+from ...runs.csv_files import write_csv
+from ...runs.schema import Results
 from ..tables.layouts import distance_name
 from .style import add_legend, check_format, folded, look, panels, save, styled
 
@@ -77,6 +77,5 @@ def write_scatter(runs: Mapping[str, Results], x: str, y: str, path: Path) -> Pa
     rows, table = points(runs, x, y), path.with_name(f"{path.stem}.points.csv")
     with styled():
         save(_draw(rows, x, y), path)
-    with whole_file(table) as scratch:
-        without_formulas(rows).to_csv(scratch, index=False, lineterminator="\n")
+    write_csv(table, rows)
     return table

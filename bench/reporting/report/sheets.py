@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from ...errors import InputError, describe
 from ...runs.comparable import Setup
-from ...runs.read import RESTORE, pictures_file
+from ...runs.read import RESTORE
+from ...runs.schema import pictures_file
 from .style import folded
 
 INCHES = 0.8

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...files import write_text
 from ...runs.comparable import sort_runs
-from ...runs.read import Results
+from ...runs.schema import Results
 from . import latex, layouts, terminal
 from .model import Table
 

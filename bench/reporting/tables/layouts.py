@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from ...metrics.edit_errors import UNIT_EDIT
+from ...edits import UNIT_EDIT
 from ...paper import SEVERE, TABLE_A1, is_severe
+from ...protocol.tests.disentanglement import FIGURES as DCI
 from ...runs.comparable import Setup
-from ...runs.read import DCI
 from .model import MISSING, Cell, Entry, Mark, Row, Section, Table
 from .notes import abbreviate, caveats, legend
 
@@ -48,7 +48,7 @@ def _ranked(figures: Mapping[str, list[list[float]]], digits: int, sign: int = 1
 def _title(setup: Setup, stage: str, pool: str, alone: bool) -> str:
     if setup.is_published:
         return setup.title
-    title = f"{setup.title}, {setup.settings[pool]} latents"
+    title = f"{setup.title}, {setup.settings[pool]} latents" if pool in setup.settings else setup.title
     if stage == "fid":
         title += f", features of {setup.name_of('features')}"
         title += f", against {setup.name_of('reference')}" if setup.settings["reference"] else ""
@@ -191,8 +191,8 @@ def disentanglement(setups: Sequence[Setup]) -> Table:
 
 
 def distance_name(setups: Sequence[Setup]) -> str:
-    extractors = [setup.record["components"]["features"] for setup in setups if setup.tested("fid")]
-    return "FID" if extractors and all(each.get("distance") == "FID" for each in extractors) else "Fréchet distance"
+    extractors = [setup.record.components["features"] for setup in setups if setup.tested("fid")]
+    return "FID" if extractors and all(each.distance == "FID" for each in extractors) else "Fréchet distance"
 
 
 def files(setups: Sequence[Setup]) -> dict[str, list[Table]]:

@@ -1,5 +1,6 @@
 """Wrong input, failing editors, and the commands around `run`."""
 
+import inspect
 import subprocess
 import sys
 
@@ -92,6 +93,11 @@ class OneSeed(worlds.Pixels):
         return super().sample(count, 0)
 
 
+class Spoilt(worlds.Pixels):
+    def sample(self, count, seed):
+        return super().sample(count, seed) * (torch.nan if count == 20 else 1)
+
+
 class Flat(worlds.Pixels):
     def render(self, latents):
         return latents
@@ -128,7 +134,7 @@ class FewNames(worlds.Axes):
 
 
 class NoRange(worlds.Pixels):
-    sweep_range = None
+    sweep_range = "wide"
 
 
 class NoStep(worlds.Linear):
@@ -141,6 +147,7 @@ class NoStep(worlds.Linear):
         ({"gan": Noisy()}, "two different images of one latent"),
         ({"gan": Unseeded()}, "same latents for one seed"),
         ({"gan": OneSeed()}, "others for another"),
+        ({"gan": Spoilt()}, "NaN"),
         ({"gan": Flat()}, r"\(2, C, H, W\)"),
         ({"predictors": Forgetful()}, "for 'hair'"),
         ({"predictors": NoStep()}, "positive number"),
@@ -149,7 +156,7 @@ class NoStep(worlds.Linear):
         ({"predictors": BatchStatistics()}, "different scores off one image"),
         ({"predictors": RaisesWithoutAFace()}, "ValueError: no face.*return NaN"),
         ({"method": FewNames()}, "list of 4 names"),
-        ({"gan": NoRange()}, "sweep_range is None"),
+        ({"gan": NoRange()}, "sweep_range = 'wide'"),
         ({"predictors": None}, "Give --predictors"),
     ],
 )
@@ -181,6 +188,7 @@ def test_run_prints_progress_and_then_the_tables(command):
     status, printed = command()
     assert status == 0
     for words in (
+        "Computing on",
         "axes: identification",
         "left",
         "Commutativity errors",
@@ -209,8 +217,27 @@ def test_fetch_brings_a_generator_with_its_defaults(capsys):
     assert main(["fetch", "compakt"]) == 2
 
 
+def test_python_takes_the_commands_options_as_named_and_typed_keywords(run):
+    parameters = inspect.signature(bench.run).parameters
+    assert (parameters["fid_samples"].annotation, parameters["fid_samples"].default) == (int, 200)
+    assert "learning_rate" in inspect.signature(bench.train).parameters
+    with pytest.raises(bench.InputError, match="Did you mean 'fid_samples'"):
+        run(fid_sample=3)
+    with pytest.raises(bench.InputError, match="gan is missing"):
+        bench.run(method="random")
+
+
+def test_an_editor_that_fails_while_it_is_loaded_does_not_stop_the_others(command, out, tmp_path):
+    (tmp_path / "stiff.py").write_text("import bench\ndef make(generator): raise bench.EditorError('too stiff')")
+    status, printed = command("--method", f"{tmp_path / 'stiff.py'}:make", "--method", f"{WORLDS}:Axes")
+    assert (status, "too stiff" in printed) == (1, True)
+    assert pd.read_csv(out / "normalization.csv")["status"].tolist() == ["failed"] * 3 + ["ok"] * 3
+
+
 def test_help_does_not_import_torch():
-    script = "import sys; from bench.cli import main; main(['run', '--help']); sys.exit('torch' in sys.modules)"
+    script = (
+        "import sys; from bench.commands.cli import main; main(['run', '--help']); sys.exit('torch' in sys.modules)"
+    )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert done.returncode == 0
     assert "--fid-samples" in done.stdout

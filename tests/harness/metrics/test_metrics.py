@@ -48,8 +48,9 @@ def test_one_latent_gives_a_figure_but_no_interval():
 
 
 def test_a_side_effect_is_a_ratio_of_means_over_the_latents_with_both_scores():
-    error = edit_errors.side_effect_error(np.array([1, -1, np.nan, 9]), np.array([1e-12, 4, 9, np.nan]), seed=0)
-    assert (error.value, error.n) == (pytest.approx(50), 2)
+    changes, own = np.array([[1], [-1], [np.nan], [9]]), np.array([1e-12, 4, 9, np.nan])
+    error = edit_errors.side_effect_error(changes, own, intervals.Resampling(4, seed=0))
+    assert error[0] == pytest.approx([50])
 
 
 @given(seeds, st.floats(1e-3, 1e3))

@@ -9,6 +9,7 @@ import torch
 import worlds
 from pytest import approx  # noqa: PT013
 
+from bench.protocol.pools import NUMBERED, pool_seed
 from bench.protocol.settings import default_groups
 
 SWEEP_VARIANCE = 0.15**2 * (41**2 - 1) / 12
@@ -30,16 +31,16 @@ class Scored(worlds.Linear):
 
 
 class Recorded(worlds.Pixels):
-    def __init__(self):
-        self.pools, self.rendered = [], 0
-
-    def sample(self, count, seed):
-        self.pools.append(super().sample(count, seed))
-        return self.pools[-1]
+    rendered = 0
 
     def render(self, latents):
         self.rendered += len(latents)
         return super().render(latents)
+
+
+def pool(name, size):
+    """The latents of a pool under the default seed."""
+    return worlds.Pixels().sample(size, pool_seed(0, name))
 
 
 def test_identification_keeps_the_sign_of_the_covariance(run):
@@ -176,9 +177,8 @@ def test_identity_error_is_one_minus_the_cosine(run):
 
 
 def test_a_shift_adds_its_closed_form_to_the_frechet_floor(run):
-    generator = Recorded()
-    frames = run(gan=generator, features=worlds.pixels(), tests="fid", fid_samples=500)
-    tests, rest, reference = generator.pools[-5:-2]
+    frames = run(features=worlds.pixels(), tests="fid", fid_samples=500)
+    tests, rest, reference = pool("tests", 20), pool("fid", 500), pool("fid reference", 500)
     edited = torch.cat([tests, rest[len(tests) :]])
     gap = (edited.mean(dim=0) - reference.mean(dim=0)).tolist()
     for row, (index, amount) in zip(
@@ -193,11 +193,10 @@ def test_a_shift_adds_its_closed_form_to_the_frechet_floor(run):
 
 
 def test_pools_are_disjoint_and_the_number_of_samples_changes_no_edit(run):
-    generator = Recorded()
-    small = run(gan=generator, method=worlds.Shear(), samples=7)
-    latents = torch.cat([generator.pools[0], *generator.pools[-6:]])
-    assert len(latents.unique(dim=0)) == 12 + 100 + 7 + 30 + 30 + 1 + 2
-    pd.testing.assert_frame_equal(small["normalization"], run(method=worlds.Shear(), samples=50)["normalization"])
+    names = [*NUMBERED, "a later test", "another"]
+    assert len({pool_seed(seed, name) for seed in range(50) for name in names}) == 50 * len(names)
+    few, many = (run(method=worlds.Shear(), samples=samples, tests="identity") for samples in (7, 50))
+    pd.testing.assert_frame_equal(few["normalization"], many["normalization"])
 
 
 def test_the_seed_decides_the_figures(run):
@@ -233,12 +232,10 @@ def test_components_may_overwrite_their_inputs(run):
 
 
 def test_a_face_without_a_score_drops_out_of_that_figure_alone(run):
-    generator = Recorded()
     predictors = Scored(smile=lambda z: torch.where(z[4] > 0.5, torch.nan, 0.5 - 0.04 * z[1] + 0.02 * z[0]))
-    frames, clean = run(gan=generator, predictors=predictors), run()
-    search, normalization, tests = (
-        int((pool[:, 4] <= 0.5).sum()) for pool in (generator.pools[0], *generator.pools[-6:-4])
-    )
+    frames, clean = run(predictors=predictors), run()
+    sizes = {"search": 12, "normalization": 100, "tests": 20}
+    search, normalization, tests = (int((pool(name, size)[:, 4] <= 0.5).sum()) for name, size in sizes.items())
     assert 0 < tests < 20
     assert by(frames["identification"], "attribute", column="n") == {"age": 12, "smile": search, "yaw": 12}
     assert by(frames["normalization"], "attribute", column="n") == {"age": 100, "smile": normalization, "yaw": 100}
@@ -327,6 +324,7 @@ def test_an_editor_may_return_a_latent_for_each_layer(run):
         ),
         ("smile bangs pitch yaw", "smile+yaw bangs+pitch smile+bangs+yaw+pitch"),
         ("width slant", "width+slant"),
+        ("a b c d e f g h", "a+b b+c c+d d+e e+f f+g g+h h+a"),
         ("width", ""),
     ],
 )

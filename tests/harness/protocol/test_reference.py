@@ -1,6 +1,5 @@
 """The Fréchet distance to a user's images or statistics."""
 
-import json
 import pickle
 
 import numpy as np
@@ -109,15 +108,6 @@ def test_a_run_folder_keeps_to_one_reference_and_its_table_names_it(measure, fol
     for reference in (folder, None):
         with pytest.raises(bench.InputError, match="reference was"):
             measure(reference, out=out)
-
-
-def test_a_folder_of_format_1_that_records_no_reference_had_none(measure, folder, out, record):
-    measure(None, out=out)
-    stored = record() | {"format_version": 1}
-    del stored["settings"]["reference"]
-    (out / "run.json").write_text(json.dumps(stored))
-    with pytest.raises(bench.InputError, match="reference was None"):
-        measure(folder, out=out)
 
 
 def test_a_broken_reference_is_named_before_anything_is_written(measure, folder, out, tmp_path):

@@ -34,7 +34,7 @@ def test_a_run_passes_against_its_twin_and_every_row_is_listed(run, copy, check,
     frames = run(method=METHODS, out=tmp_path / "twin", batch_size=7, search="exhaustive")
     status, printed = check(tmp_path / "twin", copy)
     assert status == 0
-    assert printed.count("\nok  ") + 1 == sum(
+    assert sum(line.startswith("ok  ") for line in printed.splitlines()) == sum(
         len(rows) for table, rows in frames.items() if table not in ("samples", "search")
     )
 
@@ -112,7 +112,7 @@ def test_on_the_papers_own_setup_its_cells_decide(copy, check):
     paper, record = published()["stylegan2"], json.loads((copy / "run.json").read_bytes())
     record["settings"] |= {
         "protocol": "official",
-        **{key: paper.record["settings"][key] for key in ("attributes", "groups")},
+        **{key: paper.record.settings.as_json()[key] for key in ("attributes", "groups")},
     }
     for role, name in {"generator": "stylegan2", "predictors": "official", "identity": "official"}.items():
         record["components"][role]["name"] = name

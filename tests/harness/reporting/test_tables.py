@@ -8,9 +8,10 @@ import torch
 import worlds
 
 from bench.commands.cli import main
+from bench.protocol.tests import TESTS
+from bench.reporting.standings import standings
 from bench.reporting.tables.escape import escape
 from bench.reporting.tables.latex import document, fragment
-from bench.reporting.tables.ranking import standings
 from bench.runs.comparable import sort_runs
 from bench.runs.read import read_results
 
@@ -235,7 +236,7 @@ def test_a_paired_difference_parts_methods_whose_intervals_overlap(run, out, cap
     frames = run(method=methods, predictors=Noisy(), attributes="age,yaw", out=out, samples=50)
     (setup,) = sort_runs({"run": read_results(out)})
     for stage in ("side-effects", "identity"):
-        found, stored = standings(setup, stage), frames["averages"].query("stage == @stage").set_index("method")
+        found, stored = standings(setup, TESTS[stage]), frames["averages"].query("stage == @stage").set_index("method")
         assert list(found.averages) == ["better", "twin", "worse"]
         for label, average in found.averages.items():
             assert average[:3] == pytest.approx(stored.loc[label, ["error", "low", "high"]].tolist())

@@ -39,7 +39,7 @@ def test_files_begin_with_the_documented_columns(command, out, record):
         "fid": "method,target,strength,extractor,fid,kid,floor,n",
     }.items():
         assert (out / f"{table}.csv").read_text().startswith(header)
-    assert record()["format_version"] == 2
+    assert record()["format_version"] == 3
     assert record()["settings"]["samples"] == 20
     assert record()["seconds"].keys() == {
         "identification",
@@ -72,20 +72,55 @@ def test_methods_and_tests_can_be_added_in_any_order(run, out):
     assert_same(run(method=both, out=out), run(method=both))
 
 
-def test_a_finished_run_is_not_repeated_even_without_its_cache(command, out, record):
+def test_a_finished_run_renders_under_a_tenth_of_its_images_again(command, out, record):
     command()
     before, rendered = (out / "side_effects.csv").read_bytes(), record()["images_rendered"]
-    (out / "scores.sqlite").unlink()
     assert command("--batch-size", 5)[0] == 0
     assert (out / "side_effects.csv").read_bytes() == before
-    assert record()["images_rendered"] == rendered + 3  # The check that the generator is the same.
+    assert rendered < record()["images_rendered"] < 1.1 * rendered
+
+
+@pytest.mark.parametrize("name", ["identity.csv", "dci.csv", "samples.csv", "pictures", "scores.sqlite"])
+def test_a_deleted_file_is_made_again(run, out, name):
+    expected = run(out=out)
+    (shutil.rmtree if name == "pictures" else Path.unlink)(out / name)
+    assert_same(run(out=out), expected)
+    assert_same(read_results(out).frames, expected)
+    assert (out / name).exists()
+
+
+def test_lost_rows_of_a_method_that_is_not_named_are_asked_for_and_never_dropped(run, out):
+    both = {"a": worlds.Axes(), "b": worlds.Shear()}
+    expected = run(method=both, out=out)
+    (out / "identity.csv").unlink()
+    with pytest.raises(bench.InputError, match="lost rows of 'b'"):
+        run(method={"a": both["a"]}, out=out)
+    assert_same(run(method=both, out=out, tests=[]), expected)
+
+
+def test_a_folder_opens_without_the_table_of_a_test_that_it_never_ran(run, out, record):
+    expected, stored = run(out=out), record()
+    (out / "dci.csv").unlink()
+    del stored["methods"]["axes"]["rows"]["dci"]
+    (out / "run.json").write_text(json.dumps(stored))
+    assert_same(read_results(out).frames, expected)
+
+
+@pytest.mark.parametrize("setting", ["search_samples", "fid_samples", "strengths"])
+def test_a_setting_that_a_folder_lacks_is_no_match(run, out, record, setting):
+    run(out=out)
+    stored = record()
+    del stored["settings"][setting]
+    (out / "run.json").write_text(json.dumps(stored))
+    with pytest.raises(bench.InputError, match=f"{setting} was not recorded"):
+        run(out=out)
 
 
 @pytest.mark.parametrize("share", [0.3, 0.99])
 def test_an_interrupted_run_goes_on_where_it_stopped(run, out, record, share):
     class Stops(worlds.Pixels):
         def __init__(self, after):
-            self.after, self.rendered = after, 0
+            self.fingerprint, self.after, self.rendered = "stops", after, 0
 
         def render(self, latents):
             if self.rendered + len(latents) > self.after:
@@ -98,7 +133,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(run, out, record, share):
     with pytest.raises(KeyboardInterrupt):
         run(gan=Stops(share * whole.rendered), method=methods, out=out)
     assert_same(run(gan=Stops(np.inf), method=methods, out=out), expected)
-    assert record()["images_rendered"] == whole.rendered + 3
+    assert whole.rendered < record()["images_rendered"] < (1 + share / 10) * whole.rendered
 
 
 def test_rows_written_just_before_a_crash_are_not_doubled(run, out):
@@ -126,7 +161,8 @@ def test_rows_written_just_before_a_crash_are_not_doubled(run, out):
         (["--method", f"axes={WORLDS}:Shear"], "another editor under the label 'axes'"),
     ],
 )
-def test_other_settings_are_refused_and_no_file_is_touched(command, out, arguments, said):
+def test_other_settings_are_refused_and_no_file_is_touched(command, out, arguments, said, monkeypatch):
+    monkeypatch.setenv("BENCH_EMULATE_BFLOAT16", "1")
     command()
     before = snapshot(out)
     status, printed = command(*arguments)
@@ -176,18 +212,18 @@ def test_a_failed_method_can_be_mended_under_its_label(run, out):
     assert_same(run(out=out), run())
 
 
-def test_a_later_failure_leaves_finished_stages_alone(run, out):
-    class Fragile(worlds.Axes):
-        def edit(self, latents, index, amount):
-            if len(latents) > 25:
-                raise IndexError
-            return super().edit(latents, index, amount)
+def test_a_later_failure_shows_and_leaves_finished_stages_alone(run, out):
+    class Breaks(worlds.Axes):
+        def coordinates(self, latents):
+            raise RuntimeError("singular")
 
-    options = {"method": {"axes": Fragile()}, "out": out}
-    finished = run(**options, tests="identity", batch_size=25)
-    assert_same(run(**options), finished)
+    options = {"method": {"axes": Breaks()}, "out": out, "dci_samples": 10}
+    finished = run(**options, tests="identity")
+    failed = finished | {"normalization": finished["normalization"].assign(status="failed")}
+    assert_same(run(**options, tests="dci"), failed)
     assert "Failed" not in (out / "tables" / "table5.tex").read_text()
-    assert len(run(**options, batch_size=25)["fid"]) == 3
+    assert_same(run(**options, tests="identity"), finished)
+    assert (run(**options | {"out": out / "alone"}, tests="dci")["normalization"]["status"] == "failed").sum() == 3
 
 
 def test_someone_elses_files_are_not_overwritten(command, out):
@@ -241,18 +277,15 @@ def test_a_stored_folder_of_each_format_opens_whole(tmp_path, folder):
     assert r"\underline{100} & 40" in (tmp_path / "table4.tex").read_text()
 
 
-def test_a_stored_folder_of_format_1_takes_a_new_method(command, out):
-    shutil.copytree(VERSION_1, out)
-    world = VERSION_1.with_name("world_v1.py")
-    arguments = ["--gan", f"{world}:Pixels", "--predictors", f"{world}:Linear", "--attributes", "age,yaw"]
-    assert (
-        command(*arguments, "--samples", 3, "--fid-samples", 4, "--method", f"{world}:Axes", "--method", "random")[0]
-        == 0
-    )
-    assert list(read_results(out).frames["identity"]["method"].unique()) == ["Axes", "random"]
-    fid = read_results(out).frames["fid"]
-    assert fid["floor"].to_numpy() == pytest.approx(fid["floor"][0])  # The new method met the old one's latents.
-    assert main(["check", str(out), "--against", str(VERSION_1)]) == 0
+@pytest.mark.parametrize("name", ["run-v1", "run-v2"])
+def test_a_folder_of_an_older_protocol_serves_every_reader_and_takes_no_new_method(command, out, name):
+    shutil.copytree(VERSION_1.with_name(name), out)
+    world, before = VERSION_1.with_name("world_v1.py"), snapshot(out)
+    status, printed = command("--gan", f"{world}:Pixels", "--predictors", f"{world}:Linear")
+    assert (status, "takes no new methods" in printed, snapshot(out)) == (2, True, before)
+    assert main(["rank", str(out)]) == main(["check", str(out), "--against", str(out)]) == 0
+    specs = ["--gan", f"{world}:Pixels", "--method", f"{world}:Axes"]
+    assert main(["edit", str(out), *specs, "--edit", "age=0.1", "--out", str(out / "edit.png")]) == 0
 
 
 def test_a_method_that_fails_after_dci_fails_again(command, tmp_path):

@@ -81,11 +81,11 @@ def assert_same(out, expected):
 
 
 def test_after_a_kill_the_same_command_redoes_at_most_one_batch(arguments, unbroken, out, record):
-    total = unbroken.record["images_rendered"]
+    total = unbroken.record.images_rendered
     assert start(BENCH + arguments, out, DIE_AFTER=str(total // 2)).returncode == -9
     assert main([*arguments, f"--out={out}"]) == 0
     assert_same(out, unbroken)
-    assert total // 2 <= record()["images_rendered"] <= total - total // 2 + 16 + 3
+    assert total // 2 <= record()["images_rendered"] <= total - total // 2 + 16 + total // 20
 
 
 def test_after_a_full_disk_the_same_command_finishes(arguments, unbroken, out):
@@ -120,7 +120,7 @@ def test_two_workers_share_the_images_and_give_the_same_figures(arguments, unbro
     assert done.returncode == 0, done.stderr
     assert_same(out, unbroken)
     shares = json.loads((out / "run.json").read_bytes())["images_by_worker"]
-    assert sum(shares) == unbroken.record["images_rendered"] + 3
+    assert sum(shares) == unbroken.record.images_rendered + 3
     assert max(shares) < 0.55 * sum(shares)
     assert done.stdout.count("Side effect errors") == 1
 

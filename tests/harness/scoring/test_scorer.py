@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import bench
 from bench import kernels
-from bench.loading import specs
+from bench.loading.components import adopt
 from bench.scoring import batching
 from bench.scoring.batching import Batches
 from bench.scoring.checked_calls import CheckedCalls
@@ -37,9 +37,9 @@ class Single(worlds.Pixels):
 
 
 def networks_of(generator, predictors, **readers):
-    made = {"scores": specs.Component(predictors, "", "")}
-    made |= {name: specs.Component(reader, "", "") if reader else made["scores"] for name, reader in readers.items()}
-    return CheckedCalls(specs.Component(generator, "", ""), made, torch.device("cpu"))
+    made = {"scores": adopt("predictors", predictors, "", "")}
+    made |= {name: adopt("features", reader, "", "") if reader else made["scores"] for name, reader in readers.items()}
+    return CheckedCalls(adopt("generator", generator or worlds.Pixels(), "", ""), made, torch.device("cpu"))
 
 
 @pytest.mark.parametrize("protocol", ["standard", "official"])
@@ -67,7 +67,9 @@ def test_a_real_difference_between_two_orders_survives_however_small(run):
     assert rows["error"].tolist() == pytest.approx([0, 100 * 0.1 * 2e-4], rel=0.02, abs=1e-9)
 
 
-def test_reduced_precision_makes_no_commutativity_error(run):
+def test_reduced_precision_makes_no_commutativity_error(run, monkeypatch):
+    monkeypatch.setenv("BENCH_EMULATE_BFLOAT16", "1")
+
     class Drifting(worlds.Axes):
         def edit(self, latents, index, amount):
             return super().edit(latents, index, amount) * (1 + 1e-5)

@@ -1,0 +1,107 @@
+"""Find, load and check the editors that a command names."""
+
+import sys
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import EditorError, InputError, NotTrainedError, unknown
+from ..loading import specs
+from ..loading.components import LoadedEditor
+from ..loading.fingerprints import describe_component, summarise
+from ..loading.specs import FoundSpec
+from ..options import RunOptions
+from ..protocol.given_indices import given_indices
+from ..protocol.pools import PROBE, Draw, draw_for
+from ..runs.schema import MethodRecord
+from ..scoring.batching import Batches
+from ..scoring.self_checks import check_editing
+
+MAX_DIRECTIONS = 100_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """An editor with its record. If it failed while it was loaded, there is only the record, with the error."""
+
+    editor: LoadedEditor | None
+    record: MethodRecord
+
+
+def _labelled(given: Any) -> list[tuple[Any, Any]]:
+    """Return each method as a pair of its label, or None, and its spec."""
+    if isinstance(given, Mapping):
+        return list(given.items())
+    items = given if isinstance(given, list | tuple) else [given]
+    return [specs.split_label(item) if isinstance(item, str) else (None, item) for item in items]
+
+
+def find_methods(options: RunOptions) -> dict[str, FoundSpec]:
+    """Look up the specs of `--method`, by label. The method that others are to match comes first."""
+    found: dict[str, FoundSpec] = {}
+    for given_label, spec in _labelled(options.method):
+        method = specs.find("method", spec)
+        label = method.name if given_label is None else str(given_label)
+        if not label.strip() or any(unicodedata.category(letter) in {"Cc", "Cs"} for letter in label):
+            raise InputError(f"The label {label!r} is empty or holds a control character. Write --method LABEL=SPEC.")
+        if label in found:
+            raise InputError(
+                f"Two methods have the label '{label}': {found[label].spec} and {method.spec}. "
+                "Give each its own with --method LABEL=SPEC."
+            )
+        found[label] = method
+    if not found:
+        raise InputError("No method was given. Name at least one with --method; `bench list` shows the built-in ones.")
+    if options.match is not None and options.match not in found:
+        raise unknown("method label in --match:", options.match, found)
+    return dict(sorted(found.items(), key=lambda item: item[0] != options.match))
+
+
+def describe_editor(
+    batches: Batches, editor: LoadedEditor, given: Mapping[str, int], attributes: Sequence[str], draw: Draw = PROBE
+) -> MethodRecord:
+    """Check an editor, and make its record. Only the indices that it may come to use are probed."""
+    calls, count = batches.networks, int(editor.object.num_directions)
+    facts = describe_component(editor, calls.generator.object).as_json()
+    indices = range(count) if len(given) < len(attributes) else sorted(given.values())
+    shifts = check_editing(calls, editor, draw_for(calls.generator, editor, draw), indices, batches.batch.size)
+    if editor.traits.search_truncation:
+        facts["search_truncation"] = editor.traits.search_truncation
+    return MethodRecord(**facts, probe=summarise(shifts), num_directions=count, index=dict(given))
+
+
+def _build(found: FoundSpec, batches: Batches) -> LoadedEditor | EditorError:
+    calls = batches.networks
+    try:
+        return found.build(calls.generator.entered(), device=calls.device, predictors=calls.readers["scores"])
+    except NotTrainedError as error:  # An editor's factory does not know the generator's spec.
+        raise NotTrainedError(error.cause, error.method, calls.generator.spec) from error
+    except EditorError as error:  # Such an editor has failed, which must not stop the others.
+        return error
+
+
+def load_methods(
+    options: RunOptions, found: Mapping[str, FoundSpec], batches: Batches, attributes: Sequence[str]
+) -> dict[str, Method]:
+    counts = dict.fromkeys(found, sys.maxsize)
+    given_indices(options.index, attributes, counts)  # A typing error should not have to wait for a long fit.
+    built = {label: _build(each, batches) for label, each in found.items()}
+    counts |= {label: each.object.num_directions for label, each in built.items() if not isinstance(each, EditorError)}
+    given = given_indices(options.index, attributes, counts)
+
+    methods = {}
+    for label, editor in built.items():
+        if isinstance(editor, EditorError):
+            record = MethodRecord(name=found[label].name, spec=found[label].spec, hash="", error=str(editor))
+            methods[label] = Method(None, record)
+            continue
+        if len(given[label]) < len(attributes) and counts[label] > MAX_DIRECTIONS:
+            raise InputError(
+                f"'{label}' has {counts[label]:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "
+                "Offer fewer, or give every attribute its --index."
+            )
+        methods[label] = Method(editor, describe_editor(batches, editor, given[label], attributes))
+        if options.match not in (None, label):
+            methods[label].record.match = options.match
+    return methods

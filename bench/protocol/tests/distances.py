@@ -1,0 +1,91 @@
+"""The test `fid`: the Fréchet distance and KID between edited images and a reference."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...edits import UNIT_EDIT, Chain
+from ...metrics.distances import Gaussian, frechet_distance, kernel_distance
+from ...metrics.intervals import NO_FIGURE
+from ..declarations import COUNT, EXACT, NUMBER, TEXT, Stage, Table, Tolerance
+from ..losses import is_destructive, refuse_if_destructive
+
+if TYPE_CHECKING:
+    from ..method_run import MethodRun
+
+Features = NDArray[np.floating]
+
+
+def _features(run: "MethodRun", chain: Chain) -> Features:
+    """Read the edited side. Its test latents are asked for apart, as the other tests ask for them."""
+    latents, shared = run.pools.fid, run.pools.shared
+    return np.vstack([run.read(part, chain, "features") for part in (latents[:shared], latents[shared:]) if len(part)])
+
+
+def _reference(run: "MethodRun") -> tuple[Gaussian | Features, Features, int]:
+    """Return the other side of the Fréchet distance, that of KID, and the number of images behind them."""
+    if given := run.reference:
+        members = np.zeros((0, 1)) if given.features is None else given.features  # Without them there is no KID.
+        return given.gaussian, members, given.count
+    members = run.read(run.pools.draw("fid reference", run.settings.fid_samples), [], "features")
+    return members, members, int(np.isfinite(members).all(axis=1).sum())
+
+
+def measure(run: "MethodRun") -> None:
+    """The Fréchet distance and KID between edited and unedited images."""
+    seed = run.settings.seed
+    fitted, members, count = _reference(run)
+    common = {"extractor": run.scorer.networks.readers["features"].name, "n_reference": count}
+    unedited = _features(run, [])
+    floors: dict[bytes, dict[str, float]] = {}
+    for target, edit in run.edits.items():
+        for strength in run.settings.strengths:
+            edited = _features(run, [edit.at(strength)])
+            usable = np.isfinite(edited).all(axis=1)
+            columns = common | {"target": target, "strength": strength}
+            if strength == UNIT_EDIT:
+                refuse_if_destructive(target, unedited, edited)
+            elif is_destructive(unedited, edited):
+                run.record("fid", "fid", NO_FIGURE._replace(n=int(usable.sum())), **columns)
+                continue
+
+            # The distance depends on the number of images, so the floor takes the same latents.
+            if usable.tobytes() not in floors:
+                floors[usable.tobytes()] = {
+                    "floor": frechet_distance(unedited[usable], fitted, seed).value,
+                    "kid_floor": kernel_distance(unedited[usable], members, seed).value,
+                }
+            kid = kernel_distance(edited, members, seed)
+            columns |= {"kid": kid.value, "kid_low": kid.low, "kid_high": kid.high, **floors[usable.tobytes()]}
+            run.record("fid", "fid", frechet_distance(edited, fitted, seed), **columns)
+
+
+TEST = Stage(
+    name="fid",
+    measure=measure,
+    tables=[
+        Table(
+            name="fid",
+            columns={
+                "target": TEXT,
+                "strength": NUMBER,
+                "extractor": TEXT,
+                **dict.fromkeys(["fid", "kid", "floor"], NUMBER),
+                "n": COUNT,
+                **dict.fromkeys(["low", "high", "kid_low", "kid_high", "kid_floor"], NUMBER),
+                "n_reference": COUNT,
+            },
+            keys=["target", "strength"],
+            tolerances={
+                **dict.fromkeys(["fid", "low", "high", "floor"], Tolerance(1e-6, 0.03)),
+                **dict.fromkeys(["kid", "kid_low", "kid_high", "kid_floor"], Tolerance(1e-4, 0.05)),
+                **dict.fromkeys(["n", "n_reference", "extractor"], EXACT),
+            },
+        )
+    ],
+    cost=lambda settings, _: (len(settings.attributes) * len(settings.strengths) + 2) * settings.fid_samples,
+    bound=["samples", "fid_samples", "reference", "strengths"],
+    reads=["features"],
+    is_default=True,
+)

@@ -1,0 +1,41 @@
+"""Everything that `--protocol official` changes. The rest of the package asks a `Variant`, and never its name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from ..contracts import Editor, EditorTraits, GeneratorTraits, ReaderTraits
+from ..edits import Output
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    """One reading of the protocol. The defaults are the standard one."""
+
+    caption: str = ""
+    """What the tables add to the name of the setup."""
+    default_predictors: Callable[[GeneratorTraits], Any] = lambda generator: generator.default_predictors
+    search_pool: Callable[[GeneratorTraits], tuple[int, float | None] | None] = lambda generator: None
+    """The size of the search pool and the bound on its z, where they are not the usual ones."""
+    score_ranges: Callable[[ReaderTraits], Mapping[str, tuple[float, float]]] = lambda predictors: {}
+    """The ranges to which the search clips the scores."""
+    stored_scores: Callable[[ReaderTraits], Output] = lambda predictors: "scores"
+    """What the search and commutativity read. The authors' code stores their images as JPEG files first."""
+    edit_function: Callable[[Editor, EditorTraits], Callable[..., Any]] = lambda editor, traits: editor.edit
+    raised: Callable[[int], int] = lambda samples: samples
+    """How many of the test latents are edited the way that raises the attribute. The rest go the other way."""
+
+
+VARIANTS = {
+    "standard": Variant(),
+    "official": Variant(
+        caption="official protocol",
+        default_predictors=lambda generator: generator.official_predictors or generator.default_predictors,
+        search_pool=lambda generator: generator.official_search,
+        score_ranges=lambda predictors: predictors.ranges,
+        stored_scores=lambda predictors: "jpeg_scores" if predictors.score_jpeg else "scores",
+        edit_function=lambda editor, traits: traits.edit_officially or editor.edit,
+        raised=lambda samples: ceil(samples / 2),
+    ),
+}

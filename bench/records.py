@@ -1,0 +1,63 @@
+"""What `run.json` and a trained editor's folder say of a component, and how two such records are compared."""
+
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+PROBE_TOLERANCE = 1e-3
+"""How far two probes may differ, against their size. It leaves room for another device's rounding."""
+MOST_NAMED = 3
+
+
+class Record(BaseModel):
+    """A part of a JSON file. Members that this release does not know are kept, and absent ones stay absent."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class ComponentRecord(Record):
+    """Tells a generator, a reader or an editor from others. `loading/fingerprints.py` explains its members."""
+
+    name: str
+    spec: str
+    hash: str
+    probe: list[float] = []
+    state: dict[str, str | None] = {}
+    factory: str | None = None
+    weight_files: dict[str, str] = {}
+    provenance: JsonValue = None
+    resize: str | None = None
+    distance: str | None = None
+    taught_by: str | None = None
+
+    def has_same_hash(self, other: Self) -> bool:
+        factories = {self.factory, other.factory} - {None}
+        return self.hash == other.hash and len(factories) < 2
+
+    def has_same_probe(self, other: Self) -> bool:
+        ours, theirs = np.array(self.probe), np.array(other.probe)
+        return ours.shape == theirs.shape and np.linalg.norm(ours - theirs) <= PROBE_TOLERANCE * np.linalg.norm(ours)
+
+    def is_same(self, other: Self) -> bool:
+        return self.has_same_hash(other) and bool(self.has_same_probe(other))
+
+    def changed_state(self, now: Self, only_shared: bool = False) -> list[str]:
+        """Say what differs in the state of `now`. With `only_shared`, what only one of the two has does not count."""
+        names = [name for name in now.state if name in self.state] if only_shared else {**self.state, **now.state}
+        changes = []
+        for name in names:
+            before, after = self.state.get(name, "#"), now.state.get(name, "#")
+            if before is None or after is None or before == after:
+                continue
+            are_numbers = "#" not in before + after
+            changes.append(f"{name} was {before} and is now {after}" if are_numbers else f"{name} has changed")
+        return changes
+
+    def explain_change(self, now: Self) -> str:
+        """Return a few of the changes in the state, in brackets after a space, or nothing if none is known."""
+        changes = self.changed_state(now)
+        return f" ({'; '.join(changes[:MOST_NAMED])})" if changes else ""

@@ -1,0 +1,85 @@
+"""Say how two runs differ: in their settings, in their components, or in a method's figures."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import pandas as pd
+
+from ..protocol.declarations import EXACT, Tolerance
+from ..protocol.stages import TABLES, bound_by
+from .schema import MethodRecord, RunRecord
+
+UNKNOWN = "not recorded"
+
+
+def different_settings(stored: RunRecord, new: RunRecord, apart_from: Collection[str] = ()) -> list[str]:
+    """Name the settings that differ. One that a run lacks is free only if none of its finished stages depends on it."""
+    before, after = (
+        dict.fromkeys(bound_by(record.finished), UNKNOWN) | record.settings.as_json() for record in (stored, new)
+    )
+    names = [name for name in after if name in before and name not in apart_from and before[name] != after[name]]
+    if "attributes" in names and "steps" in names:
+        names.remove("steps")
+    return [f"{name} was {before[name]} and is now {after[name]}" for name in names]
+
+
+def different_components(stored: RunRecord, new: RunRecord, with_probes: bool = True) -> list[str]:
+    """Name the first component that differs. The readers' probes rest on the generator's images, so others may too."""
+    for role, now in new.components.items():
+        before = stored.components.get(role, now)
+        if before.is_same(now) if with_probes else before.has_same_hash(now):
+            continue
+        if before.spec != now.spec:
+            return [f"the {role} was '{before.spec}' and is now '{now.spec}'"]
+        detail = before.explain_change(now) or " (any edit of its file counts)"
+        return [f"the weights or code of the {role} '{now.spec}' have changed{detail}"]
+    return []
+
+
+def different_states(stored: RunRecord, new: RunRecord, only_shared: bool = False) -> list[str]:
+    """Name the components whose state differs. That may or may not change what they give."""
+    pairs = {role: (stored.components[role], now) for role, now in new.components.items() if role in stored.components}
+    return [
+        f"the {role} '{now.spec}' changed{before.explain_change(now)}"
+        for role, (before, now) in pairs.items()
+        if before.changed_state(now, only_shared)
+    ]
+
+
+def different_method(label: str, stored: MethodRecord, new: MethodRecord) -> str | None:
+    """Say why a method's stored results cannot be those of `new`, as far as that shows without measuring."""
+    for option, before, now in [("--index", stored.index, new.index), ("--match", stored.match, new.match)]:
+        if before != now:
+            return f"results of '{label}' whose {option} was {before or 'not given'}; it is now {now or 'not given'}"
+    if not stored.is_same(new):
+        return (
+            f"results of another editor under the label '{label}': the weights or code of '{new.spec}' differ from "
+            f"those stored for '{stored.spec}'{stored.explain_change(new)}"
+        )
+    return None
+
+
+def different_cells(
+    stored: Mapping[str, pd.DataFrame], new: Mapping[str, pd.DataFrame], within: Tolerance | None = None
+) -> Iterator[str]:
+    """Name one method's cells that differ, in the tables that `stored` has. `within` replaces their own tolerances."""
+    for name, rows in stored.items():
+        table = TABLES[name]
+        if not table.tolerances:
+            continue
+        before, after = table.by_key(rows), table.by_key(new[name])
+        for key in {**before, **after}:
+            place = " ".join([f"in {name}.csv", *map(str, key[1:])])
+            if key not in before or key not in after:
+                yield f"a row {place} has {'come' if key in after else 'gone'}"
+                continue
+            for column, own in table.tolerances.items():
+                tolerance = own if within is None or own == EXACT else within
+                if not tolerance.allows(after[key][column], before[key][column]):
+                    yield f"{column} {place} was {shown(before[key][column])} and is now {shown(after[key][column])}"
+
+
+def shown(value: object) -> str:
+    """Print a cell in a message."""
+    if isinstance(value, float):
+        return "none" if pd.isna(value) else f"{value:.5g}"
+    return "none" if value is pd.NA else str(value)

@@ -1,0 +1,99 @@
+"""The format of a run folder: its files, and the members of `run.json`. `docs/run-folder.md` has them for users."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import Field
+
+from ..protocol.declarations import Stage
+from ..protocol.stages import in_order
+from ..records import ComponentRecord, Record
+
+FORMAT_VERSION = 3
+RECORD, CACHE = "run.json", "scores.sqlite"
+TABLES_FOLDER, PICTURES, FIGURES = "tables", "pictures", "figures"
+
+
+class StoredSettings(Record):
+    """The settings that a folder's figures depend on. Beside these, it has those that its stages have bound."""
+
+    protocol_version: int
+    protocol: str
+    attributes: list[str]
+    steps: dict[str, float]
+    seed: int
+    precision: str
+
+
+class MethodRecord(ComponentRecord):
+    """An editor, the options that it was given, and how far it has come."""
+
+    num_directions: int = 0
+    index: dict[str, int] = Field(default_factory=dict)
+    """The indices that the user gave."""
+    match: str | None = None
+    search_truncation: float | None = None
+    status: Literal["ok", "failed"] = "ok"
+    """A method that is `failed` has no results. One that failed after it had some is `ok`, and has an `error`."""
+    error: str | None = None
+    stages: list[str] = Field(default_factory=list)
+    rows: dict[str, int] = Field(default_factory=dict)
+    """How many rows it has in each table."""
+
+    @property
+    def finished(self) -> list[Stage]:
+        return in_order(self.stages) if self.status == "ok" else []
+
+
+class RunRecord(Record):
+    """The content of `run.json`."""
+
+    format_version: int
+    versions: dict[str, str] = Field(default_factory=dict)
+    device: str = ""
+    batch_size: int = 0
+    settings: StoredSettings
+    components: dict[str, ComponentRecord]
+    """The generator, the predictors, and whichever of `identity`, `features` and `reference` a test has used."""
+    methods: dict[str, MethodRecord]
+    images_rendered: int = 0
+    images_by_worker: list[int] = Field(default_factory=list)
+    seconds: dict[str, float] = Field(default_factory=dict)
+    seconds_in_networks: float = 0.0
+    notes: dict[str, str] = Field(default_factory=dict)
+    """A sentence for the tables of a stage. The paper's figures have one."""
+
+    @property
+    def finished(self) -> list[Stage]:
+        """The stages that any method has finished."""
+        return in_order(stage.name for method in self.methods.values() for stage in method.finished)
+
+
+@dataclass
+class Results:
+    """The content of a run folder: `run.json`, and each CSV file by its stem."""
+
+    record: RunRecord
+    frames: dict[str, pd.DataFrame]
+
+
+def migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """Give the record of an older format the settings that it implies. Its own version number stays."""
+    if stored["format_version"] >= FORMAT_VERSION:
+        return stored
+    settings = dict(stored["settings"])
+    if stored["format_version"] == 1:
+        settings |= {"precision": "float32", "fid_pool": "separate"}
+        if "fid_samples" in settings:
+            settings |= {"reference": None, "strengths": [0.1]}
+    # The first version of the protocol took the distances on latents of their own.
+    settings["protocol_version"] = 1 if settings.pop("fid_pool", None) == "separate" else 2
+    return stored | {"settings": settings}
+
+
+def pictures_file(folder: Path, label: str) -> Path:
+    """A label may hold anything, so its file is named by its hash."""
+    return folder / PICTURES / f"{hashlib.sha256(label.encode()).hexdigest()[:16]}.npz"

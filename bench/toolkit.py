@@ -1,0 +1,34 @@
+"""What a trainer needs of the benchmark: to load its generator, and to check and describe it as a run would."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .devices import full_precision
+from .loading.components import LoadedGenerator
+from .loading.fingerprints import describe_component, summarise
+from .loading.specs import FoundSpec, find
+from .records import ComponentRecord
+from .scoring.checked_calls import CheckedCalls
+from .scoring.self_checks import check_rendering, check_sampling, checked_sample
+
+__all__ = ["FoundSpec", "LoadedGenerator", "describe_generator", "find", "same_generator"]
+
+
+def describe_generator(generator: LoadedGenerator, device: torch.device) -> tuple[dict[str, Any], Tensor]:
+    """Refuse a generator that breaks its contract. Return a record of it that JSON can hold, and two of its images."""
+    record = describe_component(generator)
+    with full_precision():
+        check_sampling(generator, seed=0)
+        images = check_rendering(CheckedCalls(generator, {}, device), checked_sample(generator, 2, 0), batch_size=2)
+    record.probe = summarise(images)
+    facts = {key: value for key, value in record.as_json().items() if key != "state"}
+    space = {"latent_dim": int(generator.object.latent_dim), "latent_space": generator.traits.latent_space}
+    return facts | space, images
+
+
+def same_generator(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Compare two records that `describe_generator` has made."""
+    return ComponentRecord.model_validate(first).is_same(ComponentRecord.model_validate(second))
