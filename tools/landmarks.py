@@ -17,46 +17,61 @@ MODEL = WheelFile(
     wheel_checksum="05dc4a9e593655a79558d05d6227d31018c2537a4bd3362b51e230cf22aecfe3",  # CPython 3.11, Linux, x86-64.
     folder="mediapipe/modules/face_landmark",
 )
-TOP, LEFT, CROP, SIDE = 20, 10, 236, 192
+TOP, LEFT, CROP = 20, 10, 236
+"""The model reads this square of an aligned face at 256 px, resized to `SIDE`."""
+SIDE = 192
 
 RIGID = [10, 151, 9, 168, 6, 197, 195, 5, 4, 33, 133, 362, 263, 127, 356, 234, 454, 54, 284, 21, 251]
-"""Forehead, nose, eye corners and temples, which an expression hardly moves."""
+"""These points lie on the forehead, nose, eye corners and temples, which an expression hardly moves."""
 MOUTH_CORNERS, LIP_MIDDLES = [61, 291], [13, 14]
 CHEEKS = [50, 101, 118, 205, 280, 330, 347, 425]
 
 
-def find_landmarks(images: Tensor) -> Array:
-    """Return (N, 468, 3) points of (N, 3, 256, 256) byte images, in their pixels; NaN where there is no face."""
-    model = Interpreter(str(MODEL.fetch()), num_threads=2)
+def run_landmark_model(images: Tensor) -> tuple[Array, Array]:
+    """Return MediaPipe's points (N, 468, 3) in pixels, and its logit (N,) of there being a face.
+
+    Args:
+        images: Bytes, shape (N, 3, 256, 256).
+    """
+    model = Interpreter(str(MODEL.fetch()), num_threads=torch.get_num_threads())
     model.allocate_tensors()
-    points, presence = (output["index"] for output in model.get_output_details())
-    found = np.full((len(images), 468, 3), np.nan)
+    points_output, logit_output = (output["index"] for output in model.get_output_details())
+    points, logits = np.empty((len(images), 468, 3)), np.empty(len(images))
     for row, image in enumerate(images):
-        crop = F.interpolate(
-            image[None, :, TOP : TOP + CROP, LEFT : LEFT + CROP] / 255, SIDE, mode="bilinear", antialias=True
-        )
+        crop = image[None, :, TOP : TOP + CROP, LEFT : LEFT + CROP] / 255
+        crop = F.interpolate(crop, SIDE, mode="bilinear", antialias=True)
         model.set_tensor(model.get_input_details()[0]["index"], crop.permute(0, 2, 3, 1).contiguous().numpy())
         model.invoke()
-        if model.get_tensor(presence).item() > 0:
-            found[row] = model.get_tensor(points).reshape(468, 3) * CROP / SIDE + (LEFT, TOP, 0)
-    return found
+        points[row] = model.get_tensor(points_output).reshape(468, 3) * CROP / SIDE + (LEFT, TOP, 0)
+        logits[row] = model.get_tensor(logit_output).item()
+    return points, logits
+
+
+def find_landmarks(images: Tensor) -> Array:
+    """Return (N, 468, 3) points of (N, 3, 256, 256) byte images, in their pixels; NaN where there is no face."""
+    points, logits = run_landmark_model(images)
+    points[logits <= 0] = np.nan
+    return points
 
 
 def _standardised(points: Array) -> Array:
+    """Move and scale each face so that its rigid points have the mean 0 and the norm 1."""
     centred = points - points[..., RIGID, :].mean(axis=-2, keepdims=True)
     return centred / np.linalg.norm(centred[..., RIGID, :], axis=(-2, -1), keepdims=True)
 
 
 def _typology_angle(image: Tensor, points: Array) -> float:
-    """The individual typology angle atan((L* - 50) / b*) of the cheeks, in degrees; lighter is higher."""
+    """Return the individual typology angle atan((L* - 50) / b*) of the cheeks, in degrees; lighter is higher."""
     spots = np.clip(points[CHEEKS, :2].round().astype(int), 3, 252)
     pixels = torch.cat([image[:, y - 3 : y + 4, x - 3 : x + 4].flatten(1) for x, y in spots], dim=1)
     rgb = pixels.double().mean(dim=1).numpy() / 255
+    # These three lines convert sRGB to what CIELAB's L* and b* are made of.
     linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
     yz = np.array([[0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]]) @ linear / (1, 1.089)
     y, z = np.where(yz > (6 / 29) ** 3, np.cbrt(yz), yz / (3 * (6 / 29) ** 2) + 4 / 29)
+    lightness, yellowness = 116 * y - 16, 200 * (y - z)
     # Under blue light b* nears zero, where the angle would jump between its extremes.
-    return float(np.degrees(np.arctan((116 * y - 16 - 50) / max(200 * (y - z), 8))))
+    return float(np.degrees(np.arctan((lightness - 50) / max(yellowness, 8))))
 
 
 def measure_faces(images: Tensor, points: Array, plain: Array) -> dict[str, Array]:
@@ -70,7 +85,9 @@ def measure_faces(images: Tensor, points: Array, plain: Array) -> dict[str, Arra
         yaw, pitch, _ = -rotation.as_euler("YXZ", degrees=True)  # To the image's right, and up, are positive.
         frontal = rotation.inv().apply(face)
         corners = frontal[MOUTH_CORNERS]
-        return [yaw, pitch, corners[1, 0] - corners[0, 0], frontal[LIP_MIDDLES, 1].mean() - corners[:, 1].mean()]
+        mouth_width = corners[1, 0] - corners[0, 0]
+        corner_lift = frontal[LIP_MIDDLES, 1].mean() - corners[:, 1].mean()
+        return [yaw, pitch, mouth_width, corner_lift]
 
     measured, usual = (np.array([pose_and_mouth(face) for face in _standardised(x)]) for x in (points, plain))
     mouth = (measured[:, 2:] - np.nanmean(usual[:, 2:], axis=0)) / np.nanstd(usual[:, 2:], axis=0)

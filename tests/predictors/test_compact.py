@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from PIL import Image
+from torchvision.transforms.functional import gaussian_blur, pil_to_tensor
 
 import bench
 
@@ -46,6 +48,65 @@ def test_an_image_without_a_face_has_no_score(compact):
     noise = torch.rand(2, 3, 128, 128, generator=torch.Generator().manual_seed(0)) * 2 - 1
     scores = compact.score(torch.cat([noise, torch.zeros(1, 3, 128, 128)]))
     assert all(values.isnan().all() for values in scores.values())
+
+
+def share_refused(compact, images):
+    return compact.score(images)["age"].isnan().float().mean()
+
+
+RUINS = {
+    "upside down": lambda faces: faces.flip(2),
+    "blurred": lambda faces: gaussian_blur(faces, 37, 6.0),
+    "smeared downwards": lambda faces: F.avg_pool2d(faces, (49, 1), 1, (24, 0), count_include_pad=False),
+    "tiles in reverse order": lambda faces: F.fold(F.unfold(faces, 32, stride=32).flip(2), 128, 32, stride=32),
+    "halves swapped": lambda faces: faces.roll(64, dims=3),
+    "its mean colour": lambda faces: faces.mean(dim=(2, 3), keepdim=True).expand_as(faces),
+}
+
+
+@pytest.mark.parametrize("ruin", RUINS)
+def test_a_ruined_picture_has_no_score(ruin, compact, faces):
+    assert share_refused(compact, RUINS[ruin](faces[:8])) == 1
+
+
+def test_a_face_that_noise_on_each_layer_has_melted_has_no_score(compact, draft, latents):
+    noise = 1.2 * torch.randn(16, 18, 512, generator=torch.Generator().manual_seed(1))
+    assert share_refused(compact, draft.render(latents[:16, None] + noise)) >= 15 / 16
+
+
+def test_a_smile_driven_far_backwards_is_destructive_and_a_short_one_is_not(compact, draft, latents, public):
+    smile = bench.load_editor(public / "e4e" / "interfacegan_directions" / "smile.pt", draft)
+    short, far = (
+        draft.render(smile.edit(latents[:12], torch.zeros(12, dtype=torch.int64), torch.full((12,), amount)))
+        for amount in (-2.0, -11.0)
+    )
+    assert share_refused(compact, short) == 0
+    assert share_refused(compact, far) > 0.5
+
+
+def test_faces_mixed_by_layer_are_kept(compact, draft, latents):
+    coarse, fine = draft.per_layer(latents[:24]).chunk(2)
+    assert share_refused(compact, draft.render(torch.cat([coarse[:, :6], fine[:, 6:]], dim=1))) == 0
+
+
+def test_faces_of_the_original_stylegan2_are_kept(compact, public):
+    photos = [pil_to_tensor(Image.open(file)) for file in public.glob("stylegan2-samples/*/image.jpg")]
+    assert share_refused(compact, torch.stack(photos) / 127.5 - 1) == 0
+
+
+def test_a_melting_face_is_lost_once_and_for_all(compact, draft, latents):
+    ways = F.normalize(latents[:2] - latents[2:4])
+    paths = latents[:2, None] + torch.linspace(0, 20, 21)[:, None] * ways[:, None]
+    lost = compact.score(draft.render(paths.flatten(0, 1)))["age"].isnan().view(2, 21)
+    assert lost.diff().sum(dim=1).tolist() == [1, 1]
+    assert lost[:, -1].all()
+
+
+def test_bfloat16_leaves_the_heads_alone(compact, faces):
+    features = compact.features(faces[:4])
+    with torch.autocast("cpu", torch.bfloat16):
+        lowered = compact.scores_of(features), compact.identity(features)
+    torch.testing.assert_close(lowered, (compact.scores_of(features), compact.identity(features)), rtol=0, atol=0)
 
 
 def test_an_image_is_read_without_regard_to_its_batch_or_size(compact, faces):
