@@ -28,6 +28,7 @@ DINOV2 = HubFile(
     revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
 )
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""These are ImageNet's statistics of red, green and blue, for pixels in [0, 1]."""
 
 State = dict[str, Tensor]
 
@@ -41,9 +42,11 @@ DINOV2_NAMES = {
     r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
     r"^layernorm": "norm",
 }
+"""Each pattern of a tensor's name in transformers, with what timm calls it."""
 
 
 def as_rgb(images: Tensor) -> Tensor:
+    """Return the images in float32 with three channels, which repeat the one of a grey image."""
     if images.shape[1] not in (1, 3):
         raise InputError(
             f"The images have {images.shape[1]} channels, and these networks read RGB or grey. Render those."
@@ -63,16 +66,18 @@ def resize(images: Tensor, side: int) -> Tensor:
 
 
 def normalise(images: Tensor) -> Tensor:
-    """From [-1, 1] to ImageNet's statistics."""
-    # With the numbers as Python's own, nothing is copied to the device.
-    channels = [
-        (x - (2 * mean - 1)) / (2 * spread) for x, mean, spread in zip(images.unbind(1), MEAN, DEVIATION, strict=True)
-    ]
+    """Standardise images in [-1, 1] by ImageNet's statistics."""
+    # The statistics stay Python's own numbers, because a tensor of them would have to be copied to the device.
+    channels = []
+    for channel, mean, deviation in zip(images.unbind(1), MEAN, DEVIATION, strict=True):
+        channels.append((channel - (2 * mean - 1)) / (2 * deviation))
+    # Stacking the channels last in memory gives the layout in which convolutions are fastest.
     return torch.stack(channels, dim=-1).permute(0, 3, 1, 2)
 
 
 @contextmanager
 def _reading(file: HubFile) -> Iterator[State]:
+    """Yield the file's tensors. If reading or using them fails, say that the file is at fault."""
     path = file.fetch()
     try:
         yield load_file(path)
@@ -98,9 +103,13 @@ def _as_timm(state: State) -> State:
 
 
 def dinov2(side: int) -> nn.Module:
-    """DINOv2 ViT-S/14, for one side that is a multiple of 14. It returns (B, 1 + patches, 384), class token first."""
-    import timm  # It takes a second or two.
+    """Build DINOv2 ViT-S/14 for images of one side, which is a multiple of 14.
 
+    The network returns tokens (B, 1 + patches, 384), of which the first is the class token.
+    """
+    import timm  # Importing timm takes a second or two, so only those who need DINOv2 pay for it.
+
+    # On the meta device no time goes into random weights, which the file's would only replace.
     with torch.device("meta"):
         network: Any = timm.create_model("vit_small_patch14_dinov2", global_pool="")
         for name, layer in list(network.named_modules()):
@@ -117,17 +126,26 @@ class _Folded(nn.Module):
 
     def __init__(self, state: State, name: str, norm: str, stride: int = 1) -> None:
         super().__init__()
-        mean, variance, gain, shift = (
-            state[f"{norm}.{key}"] for key in ("running_mean", "running_var", "weight", "bias")
+        weight, bias = nn.utils.fuse_conv_bn_weights(
+            conv_w=state[f"{name}.weight"],
+            conv_b=None,
+            bn_rm=state[f"{norm}.running_mean"],
+            bn_rv=state[f"{norm}.running_var"],
+            bn_eps=1e-5,
+            bn_w=state[f"{norm}.weight"],
+            bn_b=state[f"{norm}.bias"],
         )
-        weight, bias = nn.utils.fuse_conv_bn_weights(state[f"{name}.weight"], None, mean, variance, 1e-5, gain, shift)
-        self.weight, self.bias, self.stride = weight.requires_grad_(False), bias.requires_grad_(False), stride
+        self.weight = weight.requires_grad_(False)
+        self.bias = bias.requires_grad_(False)
+        self.stride = stride
 
     def forward(self, x: Tensor, slope: float | None = None, residual: Tensor | None = None) -> Tensor:
         return convolve(x, self.weight, self.bias, self.stride, slope, residual)
 
 
 class _Block(nn.Module):
+    """One residual block of ResNet-18. A leaky ReLU of slope 0 is its plain ReLU."""
+
     def __init__(self, state: State, name: str) -> None:
         super().__init__()
         halves = f"{name}.downsample.0.weight" in state
@@ -147,8 +165,11 @@ class ResNetTrunk(nn.Module):
         with _reading(RESNET) as state:
             self.stem = _Folded(state, "conv1", "bn1", stride=2)
             blocks = [_Block(state, f"layer{stage}.{number}") for stage in (1, 2, 3) for number in (0, 1)]
-        self.early, self.late = nn.Sequential(*blocks[:4]), nn.Sequential(*blocks[4:])
+        self.early = nn.Sequential(*blocks[:4])
+        self.late = nn.Sequential(*blocks[4:])
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        early = self.early(F.max_pool2d(self.stem(normalise(images), slope=0.0), 3, stride=2, padding=1))
+        x = self.stem(normalise(images), slope=0.0)
+        x = F.max_pool2d(x, 3, stride=2, padding=1)
+        early = self.early(x)
         return early, self.late(early)

@@ -1,6 +1,6 @@
 """FairFace, Hopenet and the CelebA classifier: ResNets with their own heads, under the published keys.
 
-Each takes (B, 3, 224, 224) images with ImageNet's statistics, and returns logits.
+Each takes (B, 3, H, W) images with ImageNet's statistics, and returns logits in float32.
 """
 
 from collections import OrderedDict
@@ -8,6 +8,8 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 from torchvision.models.resnet import BasicBlock, Bottleneck, ResNet
+
+from .precision import Float32Linear
 
 DEPTHS = [3, 4, 6, 3]
 ANGLES = ("yaw", "pitch", "roll")
@@ -18,23 +20,33 @@ CELEBA_HEADS = {
     "smile": "classifier32Smiling",
     "celeba_age": "classifier40Young",
 }
+"""The published name of the head that gives each of our scores."""
+
+RACE_LOGITS = slice(0, 7)
+TRAINED_RACE_LOGITS = slice(0, 4)
+"""The published network has seven outputs for race, and learned only these."""
+GENDER_LOGITS = slice(7, 9)
+AGE_LOGITS = slice(9, 18)
 
 
 class FairFace(ResNet):
-    """(B, 18): race in 0 to 6, of which this file's network learned four; male and female; nine bins of age."""
+    """Classifies race, gender and age. Its (B, 18) logits are seven for race, male and female, and nine bins of age."""
 
     def __init__(self) -> None:
-        super().__init__(BasicBlock, DEPTHS, num_classes=18)
+        super().__init__(BasicBlock, DEPTHS)
+        self.fc = Float32Linear(512, 18)
 
 
 class Hopenet(ResNet):
-    """(B, 3, 66): bins of 3 degrees from -99, for each of `ANGLES`."""
+    """Classifies the head's pose. Its (B, 3, 66) logits are bins of 3 degrees from -99, for each of `ANGLES`."""
 
     def __init__(self) -> None:
         super().__init__(Bottleneck, DEPTHS)
         self.fc = nn.Identity()
-        self.fc_yaw, self.fc_pitch, self.fc_roll = (nn.Linear(2048, 66) for _ in ANGLES)
-        self.fc_finetune = nn.Linear(2051, 3)  # Stored, but not used.
+        self.fc_yaw = Float32Linear(2048, 66)
+        self.fc_pitch = Float32Linear(2048, 66)
+        self.fc_roll = Float32Linear(2048, 66)
+        self.fc_finetune = nn.Linear(2051, 3)  # The published file holds this layer, which nothing uses.
 
     def forward(self, x: Tensor) -> Tensor:
         features = super().forward(x)
@@ -42,17 +54,18 @@ class Hopenet(ResNet):
 
 
 def _dense(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(OrderedDict(fc=nn.Linear(inputs, outputs), bn=nn.BatchNorm1d(outputs), relu=nn.ReLU()))
+    return nn.Sequential(OrderedDict(fc=Float32Linear(inputs, outputs), bn=nn.BatchNorm1d(outputs), relu=nn.ReLU()))
 
 
 class CelebA(ResNet):
-    """(B, 5, 6): six degrees of each of `CELEBA_HEADS`."""
+    """Talk-to-Edit's classifier of attributes. Its (B, 5, 6) logits are six degrees of each of `CELEBA_HEADS`."""
 
     def __init__(self) -> None:
         super().__init__(Bottleneck, DEPTHS)
-        self.fc, self.stem = nn.Identity(), _dense(2048, 512)
+        self.fc = nn.Identity()
+        self.stem = _dense(2048, 512)
         for name in CELEBA_HEADS.values():
-            self.add_module(name, nn.Sequential(_dense(512, 256), nn.Linear(256, 6)))
+            self.add_module(name, nn.Sequential(_dense(512, 256), Float32Linear(256, 6)))
 
     def forward(self, x: Tensor) -> Tensor:
         features = self.stem(super().forward(x))
@@ -60,8 +73,18 @@ class CelebA(ResNet):
 
 
 def expected_bin(logits: Tensor) -> Tensor:
-    return logits.float().softmax(dim=-1) @ torch.arange(logits.shape[-1], dtype=torch.float32, device=logits.device)
+    """Return the mean number of the bin, under the softmax of the last dimension."""
+    numbers = torch.arange(logits.shape[-1], device=logits.device)
+    # Autocast would compute a matrix product in bfloat16, but it leaves a product and a sum alone.
+    return (logits.float().softmax(dim=-1) * numbers).sum(dim=-1)
 
 
 def degrees(logits: Tensor) -> dict[str, Tensor]:
-    return dict(zip(ANGLES, (3 * expected_bin(logits) - 99).unbind(1), strict=True))
+    """Turn Hopenet's logits into the expected value of each angle."""
+    angles = 3 * expected_bin(logits) - 99
+    return dict(zip(ANGLES, angles.unbind(1), strict=True))
+
+
+def probability_of_female(logits: Tensor) -> Tensor:
+    """Read the gender score off FairFace's logits."""
+    return logits[:, GENDER_LOGITS].softmax(dim=1)[:, 1]

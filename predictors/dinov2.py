@@ -24,4 +24,6 @@ class Dinov2(nn.Module):
 
     def embed(self, images: Tensor) -> Tensor:
         # Going through the draft's size first treats draft and mobile images alike.
-        return self.network(normalise(resize(resize(images, self.averages_to), SIDE)))[:, 0]
+        averaged = resize(images, self.averages_to)
+        tokens = self.network(normalise(resize(averaged, SIDE)))
+        return tokens[:, 0]

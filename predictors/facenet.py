@@ -9,6 +9,7 @@ from bench.weights.lookup import fingerprint
 
 from .backbones import resize
 from .paper_set import ATTRIBUTE_FILES
+from .precision import Float32Linear, without_autocast
 from .standard import Standard
 
 WEIGHTS = WebFile(
@@ -16,8 +17,34 @@ WEIGHTS = WebFile(
     "281cebca8662831adb987a874bdcb36e73f5b1c6dc5ee5878f305e985625d99b",
     "https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/20180402-114759-vggface2.pt",
 )
-FRAME, SIDE, PEOPLE = 256, 160, 8631
+FRAME = 256
+"""The detector reads images of this side."""
+SIDE = 160
+"""The network reads faces of this side."""
+PEOPLE = 8631
+"""The published file also holds the layer that told this many people apart in training."""
+EMBEDDING_SIZE = 512
 EXTRA = ("facenet", "facenet_pytorch")
+REVISION = 2
+"""This is part of the fingerprint. Raise it, and that in `paper_set`, with any change that alters an embedding."""
+
+
+class FaceFinder:
+    """Cuts the face out of an image with MTCNN, on the CPU and in float32, whatever the run uses.
+
+    MTCNN computes positions in the type of its activations, and pools in ways that Apple's mps lacks. This class is no
+    torch module, so that moving its owner to a device leaves the detector where it is.
+    """
+
+    def __init__(self) -> None:
+        from facenet_pytorch import MTCNN
+
+        self.detector = MTCNN(SIDE, min_face_size=FRAME // 5).eval()
+
+    def __call__(self, frame: Tensor) -> Tensor | None:
+        """Return the largest face (3, 160, 160) of a (256, 256, 3) frame on the CPU, whose values run to 255."""
+        with without_autocast(frame.device):
+            return self.detector(frame)
 
 
 class FaceNet(nn.Module):
@@ -28,24 +55,27 @@ class FaceNet(nn.Module):
     needs_extra = EXTRA
 
     def __init__(self) -> None:
-        from facenet_pytorch import MTCNN, InceptionResnetV1
+        from facenet_pytorch import InceptionResnetV1
 
         super().__init__()
-        self.detector = MTCNN(SIDE, min_face_size=FRAME // 5)
-        self.network = InceptionResnetV1(classify=True, num_classes=PEOPLE)  # The file has the classifier too.
+        self.find_face = FaceFinder()
+        self.network = InceptionResnetV1(classify=True, num_classes=PEOPLE)
+        self.network.last_linear = Float32Linear(self.network.last_linear.in_features, EMBEDDING_SIZE, bias=False)
         fill(self.network, "FaceNet", WEIGHTS.fetch())
         self.network.classify = False
-        self.fingerprint = fingerprint(WEIGHTS)
+        self.fingerprint = f"{fingerprint(WEIGHTS)} revision {REVISION}"
         self.eval()
 
     def embed(self, images: Tensor) -> Tensor:
-        self.detector.device = images.device
-        frames = (127.5 * (resize(images.clamp(-1, 1), FRAME) + 1)).round().permute(0, 2, 3, 1)
-        embeddings = torch.full((len(images), 512), torch.nan, device=images.device)
-        # One at a time: its batch route fails when the images have different numbers of faces.
-        faces = {row: face for row, frame in enumerate(frames) if (face := self.detector(frame.cpu())) is not None}
+        frames = resize(images.clamp(-1, 1), FRAME)
+        frames = (127.5 * (frames + 1)).round().permute(0, 2, 3, 1).cpu()
+        # The frames go to MTCNN one at a time, because it fails on a batch whose images differ in their count of faces.
+        found = [self.find_face(frame) for frame in frames]
+        faces = {row: face for row, face in enumerate(found) if face is not None}
+        embeddings = torch.full((len(images), EMBEDDING_SIZE), torch.nan, device=images.device)
         if faces:
-            embeddings[list(faces)] = self.network(torch.stack(list(faces.values())).to(images.device))
+            batch = torch.stack(list(faces.values())).to(images.device)
+            embeddings[list(faces)] = self.network(batch)
         return embeddings
 
 

@@ -35,11 +35,16 @@ class Inception(nn.Module):
         path = WEIGHTS.fetch()
         with reading_as("the 2015 Inception", path):
             # torch-fidelity unpickles its file without limits, so it gets a copy of the tensors alone.
-            torch.save({key: torch.as_tensor(value) for key, value in load(path).items()}, copy := io.BytesIO())
+            tensors = {key: torch.as_tensor(value) for key, value in load(path).items()}
+            copy = io.BytesIO()
+            torch.save(tensors, copy)
             copy.seek(0)
             self.network = FeatureExtractorInceptionV3("inception", ["2048"], feature_extractor_weights_path=copy)
         self.fingerprint = fingerprint(WEIGHTS)
 
     def embed(self, images: Tensor) -> Tensor:
-        (features,) = self.network((as_rgb(images) * 127.5 + 128).clamp(0, 255).byte())
-        return features.where(images.flatten(1).isfinite().all(dim=1, keepdim=True), torch.nan)
+        pixels = (as_rgb(images) * 127.5 + 128).clamp(0, 255).byte()
+        (features,) = self.network(pixels)
+        # Bytes cannot hold a NaN, so a broken image would otherwise pass for a sound one.
+        is_finite = images.flatten(1).isfinite().all(dim=1, keepdim=True)
+        return features.where(is_finite, torch.nan)

@@ -1,5 +1,6 @@
 """`insightface`: age, gender, pose and identity from that package's buffalo_l models."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from io import StringIO
@@ -15,13 +16,14 @@ from bench.weights.downloads import WebFile
 from bench.weights.lookup import fingerprint
 
 from .backbones import resize
+from .onnx_providers import CPU, providers_for
 
 NAMES = ("det_10g.onnx", "genderage.onnx", "1k3d68.onnx", "w600k_r50.onnx")
 MODELS = tuple(
     WebFile(
         name,
         "80ffe37d8a5940d59a7384c201a2a38d4741f2f3c51eef46ebb28218a7b0ca2f",
-        "https://github.com/deepinsight/insightface/releases/download/v0.7/buffalo_l.zip",
+        "https://github.com/deepinsight/insightface/releases/download/model-zoo/buffalo_l.zip",
         "buffalo_l",
         beside=NAMES,
     )
@@ -29,6 +31,10 @@ MODELS = tuple(
 )
 FRAME = 256
 STEPS = {"age": 0.1, "gender": 0.1, "pitch": 5.0, "yaw": 5.0, "roll": 5.0}
+CROP_SCALE = 1.5
+"""The package gives the network of age and gender a square of this many times the longer side of the face's box."""
+REVISION = 2
+"""This is part of the fingerprint. Raise it with any change here that alters a score or an embedding."""
 
 
 class InsightFace:
@@ -38,23 +44,34 @@ class InsightFace:
     weight_files = MODELS
     pixel_range = (-1.0, 1.0)
     needs_extra = ("insightface", "insightface")
+    takes = ("device",)
 
-    def __init__(self) -> None:
+    def __init__(self, *, device: torch.device | str = "cpu") -> None:
         from insightface.model_zoo import get_model
 
-        self.steps, models = dict(STEPS), []
+        device = torch.device(device)
+        providers = providers_for(device)
+        models = []
         for file in MODELS:
-            with reading_as(file.name, path := file.fetch()), redirect_stdout(StringIO()):
-                models.append(get_model(str(path)))
+            path = file.fetch()
+            # Older releases of the package print a line for each model.
+            with reading_as(file.name, path), redirect_stdout(StringIO()):
+                models.append(get_model(str(path), providers=[*providers], provider_options=[*providers.values()]))
         self.detector, self.attributes, self.landmarks, self.recogniser = models
+        # The first argument only matters if it is negative, when it would move the detector to the CPU.
         self.detector.prepare(0, input_size=(FRAME, FRAME))
-        self.fingerprint = fingerprint(*MODELS)
+        self.steps = dict(STEPS)
+        self.fingerprint = f"{fingerprint(*MODELS)} revision {REVISION}"
+        if device.type != "cpu" and self.detector.session.get_providers()[0] == CPU:
+            advice = " To use the GPU, install onnxruntime-gpu in place of onnxruntime." * (device.type == "cuda")
+            print(f"insightface runs on the CPU, because ONNX Runtime cannot use {device}.{advice}", file=sys.stderr)
 
     def _faces(self, images: Tensor) -> Iterator[tuple[int, np.ndarray, Any]]:
         """Yield the row, the BGR bytes and the main face of each image that has one."""
         from insightface.app.common import Face
 
-        frames = (127.5 * (resize(images.clamp(-1, 1), FRAME).flip(1) + 1)).round().nan_to_num().byte()
+        bgr = resize(images.clamp(-1, 1), FRAME).flip(1)
+        frames = (127.5 * (bgr + 1)).round().nan_to_num().byte()
         for row, frame in enumerate(frames.permute(0, 2, 3, 1).contiguous().cpu().numpy()):
             boxes, points = self.detector.detect(frame, max_num=1)
             if len(boxes):
@@ -64,17 +81,20 @@ class InsightFace:
         """Run the network as the package does, but keep its raw output, which the package rounds."""
         from insightface.utils import face_align
 
-        model, corners = self.attributes, face.bbox.reshape(2, 2)
+        model = self.attributes
         side = model.input_size[0]
-        crop, _ = face_align.transform(frame, corners.mean(axis=0), side, side / np.ptp(corners, axis=0).max() / 1.5, 0)
-        blob = (crop[None, :, :, ::-1].transpose(0, 3, 1, 2).astype(np.float32) - model.input_mean) / model.input_std
-        female, male, centuries = model.session.run(None, {model.input_name: blob})[0][0]
+        corners = face.bbox.reshape(2, 2)
+        zoom = side / np.ptp(corners, axis=0).max() / CROP_SCALE
+        crop, _ = face_align.transform(frame, corners.mean(axis=0), side, zoom, rotation=0)
+        rgb = crop[None, :, :, ::-1].transpose(0, 3, 1, 2).astype(np.float32)
+        (outputs,) = model.session.run(None, {model.input_name: (rgb - model.input_mean) / model.input_std})
+        female, male, centuries = outputs[0]
         return centuries, softmax([female, male])[0]
 
     def score(self, images: Tensor) -> dict[str, Tensor]:
         scores = np.full((len(images), len(STEPS)), np.nan, np.float32)
         for row, frame, face in self._faces(images):
-            self.landmarks.get(frame, face)
+            self.landmarks.get(frame, face)  # This sets the face's pose: its pitch, yaw and roll.
             scores[row] = [*self._age_and_gender(frame, face), *face.pose]
         return dict(zip(STEPS, torch.from_numpy(scores).unbind(1), strict=True))
 

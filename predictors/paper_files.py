@@ -6,6 +6,7 @@ WITHOUT = "--predictors compact runs without the paper's files, and is the defau
 
 
 def _hosted(folder: str, name: str, key: str, checksum: str) -> WebFile:
+    """Describe the file `name` in the archive of `folder`, which Dropbox serves under `key`."""
     return WebFile(name, checksum, f"https://www.dropbox.com/s/{key}/{folder}.tar?dl=1", folder, without=WITHOUT)
 
 

@@ -1,11 +1,10 @@
 """The five networks of the paper's evaluation, which `official` and `standard` read in two ways."""
 
-from typing import Any
-
 from torch import nn
 
+from bench import Features
 from bench.weights.checkpoints import fill
-from bench.weights.lookup import fingerprint
+from bench.weights.lookup import WeightFile, fingerprint
 
 from . import paper_files
 from .arcface import ArcFace
@@ -14,19 +13,32 @@ from .s3fd import S3FD
 
 STEPS = dict.fromkeys(["age", "gender", "race", *CELEBA_HEADS], 0.1) | dict.fromkeys(ANGLES, 5.0)
 ATTRIBUTE_FILES = (paper_files.S3FD, paper_files.FAIRFACE, paper_files.HOPENET, paper_files.CELEBA)
+REVISION = 2
+"""This is part of the fingerprint. Raise it with any change that alters a score or an embedding of these sets."""
 
 
 class PaperSet(nn.Module):
-    default_attributes = ("age", "gender", "race", "bangs", "pitch", "yaw")
-    weight_files: tuple[Any, ...] = (*ATTRIBUTE_FILES, paper_files.ARCFACE)
+    """Holds the paper's networks with their weights. A subclass says how images reach them and how they are read."""
 
-    def __init__(self, reading: str, identity: Any = None) -> None:
-        """`reading` names the way in which the networks are used, for the fingerprint."""
+    default_attributes = ("age", "gender", "race", "bangs", "pitch", "yaw")
+    weight_files: tuple[WeightFile, ...] = (*ATTRIBUTE_FILES, paper_files.ARCFACE)
+
+    def __init__(self, reading: str, identity: Features | None = None) -> None:
+        """Load the networks.
+
+        Args:
+            reading: A name for the way in which the subclass uses them, which goes into the fingerprint.
+            identity: The network to use in place of ArcFace.
+        """
         super().__init__()
         self.steps = dict(STEPS)
-        self.detector, self.fairface, self.hopenet, self.celeba = S3FD(), FairFace(), Hopenet(), CelebA()
-        for network, file in zip(self.children(), ATTRIBUTE_FILES, strict=True):
+        self.detector = S3FD()
+        self.fairface = FairFace()
+        self.hopenet = Hopenet()
+        self.celeba = CelebA()
+        networks = (self.detector, self.fairface, self.hopenet, self.celeba)
+        for network, file in zip(networks, ATTRIBUTE_FILES, strict=True):
             fill(network, type(network).__name__, file.fetch())
         self.identity = identity or ArcFace()
-        self.fingerprint = f"{reading} {fingerprint(*self.weight_files)}"
+        self.fingerprint = f"{reading} {fingerprint(*self.weight_files)} revision {REVISION}"
         self.eval()

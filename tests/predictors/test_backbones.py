@@ -39,3 +39,24 @@ def test_a_truncated_backbone_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("BENCH_WEIGHTS", str(tmp_path))
     with pytest.raises(bench.InputError, match="not a whole copy of facebook/dinov2-small"):
         bench.load_features("dinov2-small")
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        lambda x: x.double(),
+        lambda x: F.adaptive_avg_pool2d(x, 3),
+        lambda x: F.grid_sample(x, torch.zeros(1, 1, 1, 2), padding_mode="border", align_corners=False),
+    ],
+)
+def test_the_stand_in_for_mps_refuses_what_mps_does(refused, like_mps):
+    with like_mps, pytest.raises(AssertionError):
+        refused(torch.zeros(1, 1, 4, 4))
+
+
+def test_the_laptop_readers_use_nothing_that_mps_lacks(like_mps):
+    compact, extractor = bench.load_predictors("compact"), bench.load_features("dinov2-small")
+    images = torch.zeros(1, 3, 200, 200)
+    with like_mps:
+        compact.score_and_embed(images)
+        extractor.embed(images)

@@ -9,6 +9,8 @@ import torch
 from stand_ins import assert_within
 
 import bench
+from bench_predictors import facenet, insight
+from bench_predictors.backbones import resize
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +47,20 @@ def test_facenet_embeds_the_face_that_its_detector_finds(faces, place, predictor
     assert embeddings[1].isnan().all()
     assert torch.cdist(embeddings[::2], wanted).argmin(dim=1).tolist() == [0, 1]
     assert "race" in predictors.steps
+
+    with torch.autocast("cpu", torch.bfloat16):
+        lowered = predictors.embed(faces[:1])
+    assert lowered.dtype == torch.float32
+    assert torch.cdist(lowered, wanted).argmin() == 0
+    assert {weight.device.type for weight in predictors.to("meta").identity.find_face.detector.parameters()} == {"cpu"}
+
+
+def test_facenet_cuts_the_same_face_under_bfloat16(faces):
+    frame = (127.5 * (resize(faces[:1], 256)[0] + 1)).round().permute(1, 2, 0)
+    find_face = facenet.FaceFinder()
+    with torch.autocast("cpu", torch.bfloat16):
+        lowered = find_face(frame)
+    assert torch.equal(lowered, find_face(frame))
 
 
 def save_onnx(path, side, outputs):
@@ -105,3 +121,40 @@ def test_insightface_gives_the_packages_own_answers_before_it_rounds_them(buffal
     assert 0 < scores["age"][2] - scores["age"][0] < 0.01
     assert all(score[1].isnan() for score in scores.values())
     assert embeddings[1].isnan().all()
+
+
+CPU, CUDA, CORE_ML = "CPUExecutionProvider", "CUDAExecutionProvider", "CoreMLExecutionProvider"
+
+
+@pytest.mark.parametrize(
+    ("device", "available", "wanted"),
+    [
+        ("cpu", [CORE_ML, CUDA, CPU], {CPU: {}}),
+        ("cuda:1", [CORE_ML, CUDA, CPU], {CUDA: {"device_id": 1, "use_tf32": 0}, CPU: {}}),
+        ("cuda:0", [CPU], {CPU: {}}),
+        ("mps", [CORE_ML, CPU], {CPU: {}}),
+    ],
+)
+def test_insightface_follows_the_device_or_says_that_it_cannot(device, available, wanted, buffalo, monkeypatch, capsys):
+    """The sessions really run on the CPU, as they do where a GPU's provider fails to load."""
+    from insightface import model_zoo
+
+    asked, get_model = [], model_zoo.get_model
+
+    def on_the_cpu(path, providers, provider_options):
+        asked.append(list(zip(providers, provider_options, strict=True)))
+        return get_model(path, providers=[CPU])
+
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: available)
+    monkeypatch.setattr(model_zoo, "get_model", on_the_cpu)
+    bench.load_predictors("insightface", device)
+    assert asked == [list(wanted.items())] * 4
+    assert ("insightface runs on the CPU" in capsys.readouterr().err) == (device != "cpu")
+
+
+def test_insightface_is_downloaded_from_where_its_package_gets_it():
+    from insightface.utils import storage
+
+    if not hasattr(storage, "model_zoo_download_url"):
+        pytest.skip("this release of insightface is older than the address")
+    assert {file.url for file in insight.MODELS} == {storage.model_zoo_download_url("buffalo_l.zip")}

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 import stand_ins
 import torch
+import torch.nn.functional as F
 from stand_ins import assert_within, expected, ready_inputs
+from torchvision.transforms.functional import normalize
 
 import bench
 from bench.commands.cli import main
@@ -138,12 +140,80 @@ def test_standard_never_reads_a_value_back_from_the_device(loaded):
     assert predictors.score(torch.zeros(2, 3, 512, 512, device="meta"))["yaw"].shape == (2,)
 
 
-def test_the_standard_crop_is_centred_on_the_box_with_x_across():
+def test_the_standard_crop_is_placed_by_the_box_with_x_across():
     ramp = (torch.arange(512) + 0.5) / 2
     image = torch.stack([ramp.expand(512, 512), ramp[:, None].expand(512, 512), torch.zeros(512, 512)])
-    crop = standard.crop(image[None], torch.tensor([[50.5, 100, 90.5, 190]]), scale=1.5)[0]
-    assert crop[:2].mean(dim=(1, 2)).tolist() == pytest.approx([70.5, 145], abs=1e-3)
+    crop = standard.crop(image[None], torch.tensor([[50.5, 100, 90.5, 190]]), standard.Framing(scale=1.5, drop=0.1))[0]
+    assert crop[:2].mean(dim=(1, 2)).tolist() == pytest.approx([70.5, 145 + 0.1 * 60], abs=1e-3)
     assert (crop[0, 0, -1] - crop[0, 0, 0]).item() == pytest.approx(1.5 * 60 * 223 / 224, abs=1e-3)
+
+
+def test_the_standard_crop_repeats_the_edges_of_the_image():
+    image = torch.rand(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+    crop = standard.crop(image, torch.tensor([[0.0, 0, 256, 256]]), standard.Framing(scale=3.5, drop=0))
+    assert_within(crop, F.pad(image, [80] * 4, mode="replicate"), 1e-4)  # 3.5 times 64 pixels are 224.
+
+
+def test_standard_gives_the_celeba_classifier_what_talk_to_edit_does(loaded, monkeypatch):
+    """That is the whole image, averaged down to 128 px, with ImageNet's statistics."""
+    pixels, seen = torch.rand(1, 3, 1024, 1024, generator=torch.Generator().manual_seed(0)), []
+    monkeypatch.setattr(loaded.standard.celeba, "forward", lambda x: seen.append(x) or torch.zeros(1, 5, 6))
+    give_boxes(monkeypatch, loaded.standard, 0.9)
+    loaded.standard.score(2 * pixels - 1)
+    wanted = normalize(F.interpolate(pixels, 128, mode="area"), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    assert_within(seen[0], wanted, 1e-5)
+
+
+def test_arcface_pools_its_region_as_adaptive_pooling_does():
+    frames = torch.randn(2, 3, 256, 256, generator=torch.Generator().manual_seed(0))
+    wanted = F.adaptive_avg_pool2d(frames[:, :, 35:223, 32:220], 112)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert_within(face_region(frames), wanted, 1e-6)
+
+
+def test_bfloat16_moves_no_angle():
+    """Equal odds on bins 40 and 41 but for a hundredth: 3 * 40.51 - 99 degrees."""
+    probabilities = torch.zeros(1, 3, 66)
+    probabilities[:, :, 40], probabilities[:, :, 41] = 0.49, 0.51
+    with torch.autocast("cpu", torch.bfloat16):
+        assert degrees(probabilities.log())["yaw"].item() == pytest.approx(22.53, abs=1e-4)
+
+
+def test_bfloat16_moves_no_crop():
+    image = torch.rand(1, 3, 448, 448, generator=torch.Generator().manual_seed(0))
+    arguments = image, torch.tensor([[80.3, 70.1, 176.7, 200.2]]), standard.FAIRFACE_FRAMING
+    with torch.autocast("cpu", torch.bfloat16):
+        lowered = standard.crop(*arguments)
+    assert torch.equal(lowered, standard.crop(*arguments))
+
+
+@pytest.mark.parametrize("name", ["official", "standard"])
+def test_bfloat16_changes_nothing_but_the_convolutions_of_the_trunks(name, loaded, images, monkeypatch):
+    """With those taken out of autocast, every score and the embedding must be those of float32."""
+    predictors, convolve = getattr(loaded, name), torch.nn.Conv2d.forward
+    box_heads = [layer for key, layer in predictors.detector.named_children() if "mbox" in key]
+
+    def in_float32(layer, x):
+        with torch.autocast("cpu", enabled=layer in box_heads and torch.is_autocast_enabled("cpu")):
+            return convolve(layer, x)
+
+    def prelu_in_float32(layer, x):
+        return torch.where(x > 0, x, layer.weight[:, None, None] * x)
+
+    monkeypatch.setattr(torch.nn.Conv2d, "forward", in_float32)
+    monkeypatch.setattr(torch.nn.PReLU, "forward", prelu_in_float32)
+    wanted = table(predictors.score(images[:1])), predictors.embed(images[:1])
+    with torch.autocast("cpu", torch.bfloat16):
+        lowered = table(predictors.score(images[:1])), predictors.embed(images[:1])
+    torch.testing.assert_close(lowered, wanted, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["official", "standard"])
+def test_the_papers_sets_use_nothing_that_mps_lacks(name, loaded, images, like_mps):
+    predictors = getattr(loaded, name)
+    with like_mps:
+        predictors.score(images[:1])
+        predictors.embed(images[:1])
 
 
 def test_the_face_box_does_not_jump_when_two_anchors_swap_places():
@@ -152,11 +222,14 @@ def test_the_face_box_does_not_jump_when_two_anchors_swap_places():
     assert_within(found, torch.tensor([[2.0, 0, 102, 100]] * 2), 0.15)
 
 
-def test_inception_is_torch_fidelitys_on_the_same_bytes():
+def test_inception_is_torch_fidelitys_on_the_same_bytes(like_mps):
     pixels = torch.randint(256, (2, 3, 40, 40), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     (wanted,) = stand_ins.inception()(pixels)
     assert (wanted[0] - wanted[1]).abs().max() > 0
-    assert_within(bench.load_features("inception").embed(pixels / 127.5 - 1), wanted, 0)
+    inception = bench.load_features("inception")
+    with like_mps:
+        features = inception.embed(pixels / 127.5 - 1)
+    assert_within(features, wanted, 0)
 
 
 @pytest.mark.parametrize("protocol", ["standard", "official"])
