@@ -21,7 +21,8 @@ from bench.generators.mobile import FaceGenerator, Mobile
 WORK = Path("work")
 FIRST_SEED = 7_000_000
 CHUNK = 200
-PLAIN = range(10)  # Unedited faces; the labelled ones are among them.
+PLAIN = range(10)
+"""These chunks hold unedited faces. The labelled ones are among them."""
 TRAINING = range(48)
 HELD_OUT = range(48, 50)
 CHUNKS = [*TRAINING, *HELD_OUT]

@@ -47,12 +47,16 @@ def describe_chunk(network: torch.nn.Module, chunk: int) -> Tensor:
 def ridge(known: Tensor, labels: Tensor, features: Tensor) -> tuple[Tensor, float]:
     """Predict (N,) labels for `features`, with the penalty that leave-one-out prefers, and give that check's r."""
     centre, mean = known.mean(dim=0), labels.mean()
-    values, vectors = torch.linalg.eigh(((known - centre) @ (known - centre).T).double() + known.var(dim=0).sum())
+    # There are more features than faces, so the regression is solved through the faces' inner products.
+    # The constant that is added to them lets it fit an intercept.
+    inner_products = ((known - centre) @ (known - centre).T).double()
+    values, vectors = torch.linalg.eigh(inner_products + known.var(dim=0).sum())
     fits = []
     for penalty in values[:-1].mean() * torch.logspace(-2, 1, 13):
         inverse = vectors / (values + penalty) @ vectors.T
         weights = inverse @ (labels - mean)
-        fits.append((weights / inverse.diagonal(), weights))
+        misses_when_left_out = weights / inverse.diagonal()
+        fits.append((misses_when_left_out, weights))
     misses, weights = min(fits, key=lambda fit: fit[0].square().mean().item())
     predictions = (features - centre) @ ((known - centre).T @ weights.float()) + mean
     return predictions, np.corrcoef(labels, labels - misses)[0, 1]

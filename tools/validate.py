@@ -42,26 +42,31 @@ def edited_pairs(generator: bench.Generator, methods: Sequence[str], count: int,
 
 
 def agreement(first: ArrayLike, second: ArrayLike, ranks: bool = False) -> str:
-    """Pearson's or Spearman's correlation over the pairs without a NaN, with a 95% bootstrap interval."""
+    """Give Pearson's or Spearman's correlation over the pairs without a NaN, with a 95% bootstrap interval."""
     pairs = np.column_stack([first, second])
     a, b = pairs[np.isfinite(pairs).all(axis=1)].T
-    result = stats.pearsonr(*(stats.rankdata(x) if ranks else x for x in (a, b)))
+    if ranks:
+        a, b = stats.rankdata(a), stats.rankdata(b)
+    result = stats.pearsonr(a, b)
     low, high = result.confidence_interval(method=stats.BootstrapMethod(n_resamples=2000, method="percentile", rng=0))
     return f"{result.statistic:.2f} ({low:.2f} to {high:.2f}, n = {len(a)})"
 
 
 def change(values: np.ndarray) -> np.ndarray:
+    """Subtract the values of the unedited faces, which come first, from those of the edited ones."""
     before, after = np.split(values, 2)
     return after - before
 
 
 def print_roughness(generator: bench.Generator, predictors: bench.Predictors, count: int = 30) -> None:
-    """How far a score lies from the midpoint of its neighbours, on sweeps in steps of 0.15 towards other faces."""
+    """Print how far a score lies from its neighbours' midpoint, on sweeps in steps of 0.15 towards other faces."""
     starts, ends = generator.sample(2 * count, SEED + 2).chunk(2)
     paths = starts[:, None] + torch.linspace(0, 3, 21)[:, None] * F.normalize(ends - starts)[:, None]
     sweeps = [predictors.score(generator.render(path)) for path in paths]
     for name, step in predictors.steps.items():
-        gaps = 100 * torch.stack([sweep[name] for sweep in sweeps]).diff(n=2).abs() / 2 / step
+        scores = torch.stack([sweep[name] for sweep in sweeps])
+        gaps = 100 * scores.diff(n=2).abs() / 2 / step
+        gaps = gaps[gaps.isfinite()]
         print(f"{name}: roughness {gaps.mean():.1f}% of a step on average, {gaps.max():.0f}% at most")
 
 
@@ -98,8 +103,9 @@ def main() -> None:
             print(f"{name} {attribute} against dlib:", agreement(ours[:FACES], theirs[attribute][:FACES]), end="")
             print("; changes:", agreement(change(ours), change(theirs[attribute])))
         print(f"{name} identity against dlib:", agreement(errors[name], their_errors, ranks=True))
-        strangers = (identity_error(x[: FACES - 1], x[1:FACES]) for x in (embeddings, descriptors))
-        print("    between different people:", agreement(next(strangers), next(strangers), ranks=True))
+        our_strangers = identity_error(embeddings[: FACES - 1], embeddings[1:FACES])
+        their_strangers = identity_error(descriptors[: FACES - 1], descriptors[1:FACES])
+        print("    between different people:", agreement(our_strangers, their_strangers, ranks=True))
         for turn, method in enumerate(methods):
             rows = slice(turn, None, len(methods))
             print(f"    {method}:", agreement(errors[name][rows], their_errors[rows], ranks=True))
