@@ -11,7 +11,7 @@ from .runs import against_run
 
 
 def check(folder: Path, against: str) -> Verdict:
-    """Rows that a folder has lost are for the check to find, so both are read as they are."""
+    """Compare a run with a source. Folders that have lost rows are not refused, since the check is to find that."""
     run, verdict = read_results(folder.expanduser(), samples=False, whole=False), Verdict()
     if against == PUBLISHED:
         against_paper(run, verdict)

@@ -3,130 +3,139 @@
 import base64
 import io
 import re
-from collections.abc import Iterator
-from html import escape
-from importlib.resources import files
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
 from PIL import Image
 
 from ...files import write_text
 from ...runs.comparable import Setup, sort_runs
 from ...runs.read import read_results
-from ...runs.schema import FIGURES, Results
-from ..tables import all_tables, html
+from ...runs.schema import FIGURES, Results, RunRecord
+from ..statuses import missing_edits
+from ..tables import all_tables
+from ..tables.notes import sentence
 from ..tables.ranking import rankings
-from . import plots, sheets
+from . import curves, heat_maps, searches, sheets
 from .sheets import Strip
-from .style import as_svg, save, styled
+from .style import as_svg, save_pages, styled
 
 PAGE = "report.html"
 PLOTS = {
     "side_effects": (
-        plots.side_effects,
+        heat_maps.side_effects,
         "Side effects",
         "How far an edit moves each other attribute, against how far it moves its own.",
     ),
-    "identity": (plots.identity, "Identity against edit strength", "On the first test latents, with 95% intervals."),
-    "fid": (plots.distances, "Distance against edit strength", "With 95% intervals. At strength 0 it is the floor."),
+    "fid": (curves.distances, "Distance against edit strength", "With 95% intervals. At strength 0 it is the floor."),
     "covariance": (
-        plots.covariances,
+        searches.covariances,
         "Covariance by index",
-        "The winner is red. In a race, the others' are estimates.",
+        "The chosen index is red. The covariances of the others may be estimates.",
     ),
 }
-NO_PICTURES = "This folder holds no pictures. To add them, repeat its `bench run` command with --tests figures."
+"""Each plot's function, title and note, by the stem of its file."""
+ROUND_TRIP = "Each edit is undone in the order in which it was made, which returns to the start only if edits commute."
 
 
-def _sheet(strips: list[Strip]) -> Iterator[str]:
-    yield '<div class="wide"><table class="sheet">'
-    for before, strip in zip([None, *strips], strips, strict=False):
-        if before is None or before.captions != strip.captions:
-            yield "<tr><td></td>" + "".join(f'<th scope="col">{escape(text)}</th>' for text in strip.captions) + "</tr>"
-        yield f'<tr><th scope="row">{escape(strip.label)}</th>'
-        for frame, caption in zip(strip.frames, strip.captions, strict=True):
-            Image.fromarray(frame).save(file := io.BytesIO(), "JPEG", quality=90)
-            address = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-            yield f'<td><img alt="{escape(caption)}" src="{address}"></td>'
-        yield "</tr>"
-    yield "</table></div>"
+@dataclass(frozen=True)
+class Exhibit:
+    """A plot or a sheet of pictures on the page, with the file in which a paper finds it."""
+
+    title: str
+    note: str
+    file: str
+    drawings: Sequence[str] = ()
+    """The SVG elements of a plot."""
+    strips: Sequence[Strip] = ()
 
 
-def _heading(title: str, stem: str, note: str) -> str:
-    return f'<h3>{escape(title)}</h3><p class="note">{escape(note)} For a paper: {FIGURES}/{stem}.pdf</p>'
+def _data_address(frame: NDArray[np.uint8]) -> str:
+    file = io.BytesIO()
+    Image.fromarray(frame).save(file, "JPEG", quality=90)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _plots(folder: Path, setup: Setup) -> Iterator[str]:
+def _save(folder: Path, stem: str, figures: Sequence[Figure]) -> str:
+    """Save figures as the pages of a PDF file, and return its path within the run folder."""
+    file = f"{FIGURES}/{stem}.pdf"
+    save_pages(figures, folder / file)
+    return file
+
+
+def _plots(folder: Path, setup: Setup) -> Iterator[Exhibit]:
     for stem, (plot, title, note) in PLOTS.items():
-        if figure := plot(setup):
-            save(figure, folder / FIGURES / f"{stem}.pdf")
-            yield _heading(title, stem, note) + as_svg(figure, stem)
+        if figures := plot(setup):
+            file = _save(folder, stem, figures)
+            drawings = [as_svg(figure, f"{stem} {number}") for number, figure in enumerate(figures)]
+            yield Exhibit(title, note, file, drawings=drawings)
 
 
-def _pictures(folder: Path, setup: Setup) -> Iterator[str]:
+def _without_picture(setup: Setup, attribute: str) -> str:
+    statuses = {label: missing_edits(setup.frames["normalization"], label) for label in setup.tested("figures")}
+    items = [f"{label} ({own[attribute]})" for label, own in statuses.items() if attribute in own]
+    return sentence("No picture", items)
+
+
+def _pictures(folder: Path, setup: Setup) -> Iterator[Exhibit]:
     by_attribute, trips = sheets.stored_sheets(folder, setup)
-    shown = {
-        f"strip_{setup.attributes.index(name)}_{re.sub('[^A-Za-z0-9]+', '_', name)[:40]}": (
-            name,
-            "Edits in normalised units: 0.1 is one step.",
-            strips,
-        )
-        for name, strips in by_attribute.items()
-    }
+    for name, strips in by_attribute.items():
+        harmless_name = re.sub("[^A-Za-z0-9]+", "_", name)[:40]
+        file = _save(folder, f"strip_{setup.attributes.index(name)}_{harmless_name}", [sheets.draw(strips)])
+        note = f"Edits in normalised units: 0.1 is one step. {_without_picture(setup, name)}"
+        yield Exhibit(name, note, file, strips=strips)
     if trips:
-        shown["round_trip"] = (
-            "There and back",
-            "Each edit is undone in the order in which it was made, which returns to the start only if edits commute.",
-            trips,
-        )
-    for stem, (title, note, strips) in shown.items():
-        save(sheets.draw(strips), folder / FIGURES / f"{stem}.pdf")
-        yield _heading(title, stem, note)
-        yield from _sheet(strips)
-    if not shown:
-        yield f"<p>{escape(NO_PICTURES)}</p>"
+        file = _save(folder, "round_trip", [sheets.draw(trips)])
+        yield Exhibit("There and back", ROUND_TRIP, file, strips=trips)
 
 
-def _settings(results: Results) -> Iterator[str]:
-    record = results.record
-    facts = {role: component.spec for role, component in record.components.items()}
+def _facts(record: RunRecord) -> dict[str, Any]:
+    """Gather what someone would need to repeat the run."""
+    facts: dict[str, Any] = {role: component.spec for role, component in record.components.items()}
     facts |= {f"method {label}": method.spec for label, method in record.methods.items()}
-    facts |= {
-        name: value for name, value in record.settings.as_json().items() if not isinstance(value, list | dict | None)
-    }
-    facts |= {"device": record.device, **record.versions}
-    rows = (
-        f'<tr><th scope="row">{escape(name)}</th><th scope="row">{escape(str(value))}</th></tr>'
-        for name, value in facts.items()
+    settings = record.settings.as_json()
+    facts |= {name: value for name, value in settings.items() if not isinstance(value, list | dict | None)}
+    return facts | {"device": record.device, **record.versions}
+
+
+def _render(**content: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
     )
-    yield f'<div class="wide"><table>{"".join(rows)}</table></div>'
+    environment.filters["data_address"] = _data_address
+    return environment.get_template("page.html.jinja").render(content)
 
 
 def write_distance_plot(folder: Path, results: Results) -> None:
+    (setup,) = sort_runs({folder.name: results})
     with styled():
-        if figure := plots.distances(sort_runs({folder.name: results})[0]):
-            save(figure, folder / FIGURES / "fid.pdf")
+        if figures := curves.distances(setup):
+            _save(folder, "fid", figures)
 
 
 def write_report(folder: Path) -> Path:
-    runs = {folder.name: (results := read_results(folder))}
+    """Write the page and the figures into a run folder, and return the page's path."""
+    results = read_results(folder)
+    runs = {folder.name: results}
     (setup,) = sort_runs(runs)
     with styled():
-        parts = {
-            "Rankings": [html.fragment(table) for table in rankings([setup])],
-            "Plots": list(_plots(folder, setup)),
-            "Pictures": list(_pictures(folder, setup)),
-            "Tables": [html.fragment(table) for table in all_tables(runs)],
-            "Setup": list(_settings(results)),
-        }
-    title = escape(f"latent-edit-bench: {setup.title}")
-    lines = [
-        '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
-        f'<meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title>',
-        f"<style>{(files(__package__) / 'page.css').read_text(encoding='utf-8')}</style></head><body><h1>{title}</h1>",
-        "<nav>" + "".join(f'<a href="#{name}">{name}</a> ' for name, part in parts.items() if part) + "</nav>",
-        *(line for name, part in parts.items() if part for line in (f'<h2 id="{name}">{name}</h2>', *part)),
-        "</body></html>\n",
-    ]
-    write_text(folder / PAGE, "\n".join(lines))
+        page = _render(
+            title=setup.title,
+            rankings=rankings([setup]),
+            plots=list(_plots(folder, setup)),
+            pictures=list(_pictures(folder, setup)),
+            tables=list(all_tables(runs).values()),
+            facts=_facts(results.record),
+        )
+    write_text(folder / PAGE, page)
     return folder / PAGE

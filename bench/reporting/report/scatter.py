@@ -12,13 +12,13 @@ from ...runs.comparable import Setup, sort_runs
 from ...runs.csv_files import write_csv
 from ...runs.schema import Results
 from ..tables.layouts import distance_name
-from .style import add_legend, check_format, folded, look, panels, save, styled
+from .style import COLUMN, PAGE, add_legend, check_format, error_bars, folded, look, panels, save, styled
 
 ESTIMATE = ("", "_low", "_high")
 
 
 def _estimates(setup: Setup, label: str) -> dict[tuple[str, str], list[float]]:
-    """A method's figures with their intervals, by measure and by what else tells them apart."""
+    """Return a method's figures with their intervals, by their measure and by the edit that they are of."""
     found = {}
     if row := setup.lookup("dci").get((label,)):
         found["DCI disentanglement", ""] = [row[f"disentanglement{end}"] for end in ESTIMATE]
@@ -30,39 +30,34 @@ def _estimates(setup: Setup, label: str) -> dict[tuple[str, str], list[float]]:
 
 
 def points(runs: Mapping[str, Results], x: str, y: str) -> pd.DataFrame:
+    """Return a row for each figure that the methods `x` and `y` both have in a setup."""
+    columns = [axis + end for axis in "xy" for end in ESTIMATE]
     rows: list[dict[str, Any]] = []
     for setup in sort_runs(runs):
         across, up = _estimates(setup, x), _estimates(setup, y)
-        if not (both := [key for key in across if key in up and pd.notna([across[key][0], up[key][0]]).all()]):
+        shared = [key for key in across if key in up and pd.notna(across[key][0]) and pd.notna(up[key][0])]
+        if not shared:
             raise InputError(
                 f"{', '.join(setup.sources)} has neither DCI nor a distance for both '{x}' and '{y}'. "
                 f"Its methods are {', '.join(setup.methods)}; give --x and --y two that ran with --tests dci or fid."
             )
-        for key in both:
-            names = {
-                "run": ", ".join(setup.sources),
-                "generator": setup.name_of("generator"),
-                "measure": key[0],
-                "edit": key[1],
-            }
-            columns = [axis + end for axis in "xy" for end in ESTIMATE]
-            rows.append(names | dict(zip(columns, across[key] + up[key], strict=True)))
+        names = {"run": ", ".join(setup.sources), "generator": setup.name_of("generator")}
+        for measure, edit in shared:
+            figures = dict(zip(columns, across[measure, edit] + up[measure, edit], strict=True))
+            rows.append({**names, "measure": measure, "edit": edit, **figures})
     return pd.DataFrame(rows)
 
 
 def _draw(rows: pd.DataFrame, x: str, y: str) -> Figure:
     by_measure, runs = rows.groupby("measure", sort=False), list(rows["run"].unique())
-    (figure, axes), handles = panels(by_measure.ngroups, 2, (3.0, 2.4)), {}
+    figure, axes = panels(by_measure.ngroups, 2, 2.7, COLUMN if by_measure.ngroups == 1 else PAGE)
+    handles = {}
     for panel, (measure, part) in zip(axes, by_measure, strict=True):
         for run, own in part.groupby("run", sort=False):
-            bars = {
-                f"{axis}err": [(own[axis] - own[f"{axis}_low"]).abs(), (own[f"{axis}_high"] - own[axis]).abs()]
-                for axis in "xy"
-            }
-            handles[str(run)] = panel.errorbar(
-                own["x"], own["y"], **bars, linestyle="", elinewidth=0.6, **look(runs.index(run))
-            )[0]
-        limits = (min(panel.get_xlim()[0], panel.get_ylim()[0]), max(panel.get_xlim()[1], panel.get_ylim()[1]))
+            bars: dict[str, Any] = {"xerr": error_bars(own, "x"), "yerr": error_bars(own, "y"), "elinewidth": 0.6}
+            handles[str(run)] = panel.errorbar(own["x"], own["y"], linestyle="", **bars, **look(runs.index(run)))[0]
+        ends = [*panel.get_xlim(), *panel.get_ylim()]
+        limits = (min(ends), max(ends))
         panel.plot(limits, limits, color="black", linewidth=0.6)
         better = "above" if str(measure).startswith("DCI") else "below"
         panel.set(xlim=limits, ylim=limits, aspect="equal", xlabel=folded(x), ylabel=folded(y))

@@ -2,6 +2,7 @@
 
 import zipfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,38 +17,55 @@ from ...runs.schema import pictures_file
 from .style import folded
 
 INCHES = 0.8
+"""The side of a picture, for which the other lengths and the sizes of type are chosen."""
+GAP, CAPTIONS, LETTER = 0.03, 0.36, 0.09
+"""In inches: the space between two strips, the height of their captions, and the width of a letter of their labels."""
+LABEL_POINTS, CAPTION_POINTS = 10, 9
+LONGEST_CAPTION = 11
+MAGNIFIED = 4
+"""By how much the difference at the end of a round trip is magnified."""
 
 
 @dataclass(frozen=True)
 class Strip:
+    """A row of pictures with a label at its left and a caption above each."""
+
     label: str
     captions: list[str]
     frames: NDArray[np.uint8]
     """Shape (len(captions), H, W, 3)."""
 
 
-def draw(strips: list[Strip], inches: float = INCHES) -> Figure:
-    """A strip has its captions above it unless the one before has the same. Text grows with a picture's `inches`."""
-    captioned = [
-        before is None or before.captions != strip.captions
-        for before, strip in zip([None, *strips], strips, strict=False)
+def _caption(text: str) -> str:
+    """Cut the lines of a caption to the width of a picture."""
+    lines = text.split("\n")
+    cut = [
+        line[: LONGEST_CAPTION - 1] + "\N{HORIZONTAL ELLIPSIS}" if len(line) > LONGEST_CAPTION else line
+        for line in lines
     ]
-    labels = [folded(strip.label, 18) for strip in strips]
-    left = 0.15 + 0.07 * max(len(line) for label in labels for line in label.split("\n"))
+    return "\n".join(cut)
+
+
+def draw(strips: list[Strip], inches: float = INCHES) -> Figure:
+    """Draw strips one below the other, each picture `inches` wide. Captions that repeat those above are left out."""
+    has_captions = [True, *(above.captions != strip.captions for above, strip in pairwise(strips))]
+    labels = [folded(strip.label, 14) for strip in strips]
+    left = 0.15 + LETTER * max(len(line) for label in labels for line in label.split("\n"))
     width = left + INCHES * max(len(strip.frames) for strip in strips)
-    top = height = (INCHES + 0.03) * len(strips) + 0.3 * sum(captioned)
+    height = (INCHES + GAP) * len(strips) + CAPTIONS * sum(has_captions)
     zoom = inches / INCHES
     figure = Figure(figsize=(zoom * width, zoom * height))
-    for strip, label, has_captions in zip(strips, labels, captioned, strict=True):
-        top -= INCHES + 0.03 + 0.3 * has_captions
-        panel = figure.add_axes((left / width, top / height, INCHES * len(strip.frames) / width, INCHES / height))
-        panel.imshow(
-            np.hstack(list(strip.frames)), extent=(0, len(strip.frames), 0, 1), aspect="auto", interpolation="none"
-        )
+
+    bottom = height
+    for strip, label, is_captioned in zip(strips, labels, has_captions, strict=True):
+        bottom -= INCHES + GAP + CAPTIONS * is_captioned
+        count = len(strip.frames)
+        panel = figure.add_axes((left / width, bottom / height, INCHES * count / width, INCHES / height))
+        panel.imshow(np.hstack(list(strip.frames)), extent=(0, count, 0, 1), aspect="auto", interpolation="none")
         panel.set_axis_off()
-        panel.text(-0.06, 0.5, label, ha="right", va="center", size=8 * zoom)
-        for place, caption in enumerate(strip.captions if has_captions else ()):
-            panel.text(place + 0.5, 1.04, caption, ha="center", va="bottom", size=7 * zoom)
+        panel.text(-0.06, 0.5, label, ha="right", va="center", size=LABEL_POINTS * zoom)
+        for place, caption in enumerate(strip.captions if is_captioned else ()):
+            panel.text(place + 0.5, 1.04, _caption(caption), ha="center", va="bottom", size=CAPTION_POINTS * zoom)
     return figure
 
 
@@ -61,8 +79,19 @@ def _stored(folder: Path, label: str) -> dict[str, Any]:
         raise InputError(f"Cannot read {path} ({describe(error)}). Delete it to go without. {RESTORE}") from error
 
 
+def _round_trip(label: str, arrays: dict[str, Any], attributes: list[str]) -> Strip:
+    """Return the stations of a round trip, and after them what is left over, around mid-grey."""
+    edits = zip(arrays["trip_attributes"], arrays["trip_strengths"], strict=True)
+    stations = [f"{attributes[number]}\n{strength:+g}" for number, strength in edits]
+    frames = arrays["trip"]
+    difference = frames[-1].astype(int) - frames[0]
+    left_over = np.clip(128 + MAGNIFIED * difference, 0, 255).astype(np.uint8)
+    captions = ["original", *stations, f"end - start\n(times {MAGNIFIED})"]
+    return Strip(label, captions, np.concatenate([frames, left_over[None]]))
+
+
 def stored_sheets(folder: Path, setup: Setup) -> tuple[dict[str, list[Strip]], list[Strip]]:
-    """Return each attribute's strips, and the round trips: one for each method that has it."""
+    """Return the strips of each attribute that has any, and the round trip of each method that has one."""
     strips: dict[str, list[Strip]] = {name: [] for name in setup.attributes}
     trips = []
     for label in setup.tested("figures"):
@@ -72,13 +101,5 @@ def stored_sheets(folder: Path, setup: Setup) -> tuple[dict[str, list[Strip]], l
                 captions = [f"{strength:+g}" if strength else "original" for strength in arrays["strengths"]]
                 strips[name].append(Strip(shown, captions, arrays[f"strip_{number}"]))
         if "trip" in arrays:
-            edits = zip(arrays["trip_attributes"], arrays["trip_strengths"], strict=True)
-            captions = [
-                "original",
-                *(f"{setup.attributes[number]}\n{strength:+g}" for number, strength in edits),
-                "end - start\n(times 4)",
-            ]
-            frames = arrays["trip"]
-            left = np.clip(128 + 4 * (frames[-1].astype(int) - frames[0]), 0, 255).astype(np.uint8)
-            trips.append(Strip(shown, captions, np.concatenate([frames, left[None]])))
+            trips.append(_round_trip(shown, arrays, setup.attributes))
     return {name: found for name, found in strips.items() if found}, trips

@@ -6,29 +6,27 @@ from pathlib import Path
 from ...files import write_text
 from ...runs.comparable import sort_runs
 from ...runs.schema import Results
-from . import latex, layouts, terminal
+from . import contents, latex, terminal
 from .model import Table
 
-SOMETIMES = {"tableA1", "tableA2", "fid", "dci", "edits"}
 
-
-def all_tables(runs: Mapping[str, Results]) -> list[Table]:
-    """The tables that have figures. Runs are keyed by a name to show."""
-    return [
-        table for tables in layouts.files(sort_runs(runs)).values() for table in tables if table.rows and table.width
-    ]
+def all_tables(runs: Mapping[str, Results]) -> dict[str, Table]:
+    """Return the tables that have figures, by their labels. The runs are keyed by a name to show."""
+    files = contents.files(sort_runs(runs)).values()
+    return {label: table for file in files for label, table in file.items() if table.rows and table.width}
 
 
 def write_tables(runs: Mapping[str, Results], folder: Path) -> None:
     """Write each table as a `.tex` file, and `tables.tex`, a document of them all."""
-    files = layouts.files(sort_runs(runs))
+    files = contents.files(sort_runs(runs))
     for stem, tables in files.items():
         write_text(folder / f"{stem}.tex", latex.fragment(tables))
-    for path in (folder / f"{stem}.tex" for stem in SOMETIMES - files.keys()):
+    for stem in contents.optional_stems() - files.keys():
+        path = folder / f"{stem}.tex"
         if path.exists() and path.read_bytes().startswith(latex.NEEDS.encode()):
             path.unlink()  # It is of another run, and would look like part of this set.
     write_text(folder / "tables.tex", latex.document(files))
 
 
 def show_tables(runs: Mapping[str, Results]) -> None:
-    terminal.show(all_tables(runs))
+    terminal.show(all_tables(runs).values())

@@ -1,157 +1,87 @@
-"""Set tables in booktabs LaTeX, cut so that each part fits a page."""
+"""Put tables into floats that a paper can input as they are, and into a document of their own."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 
-from .escape import escape
-from .model import Cell, Entry, Row, Section, Table
+from .escape import breakable
+from .model import Table
+from .tabular import Block, tabulars
+from .type_sizes import COLUMN, PAGE, PAGE_LINES, lines, text_width
 
-LINE_LETTERS = 88
-LABEL_LETTERS = 30
-PAGE_ROWS = 40
 NEEDS = r"% Needs \usepackage{booktabs,xcolor} and \usepackage[T1]{fontenc}."
-
-MARKS = {
-    None: "{}",
-    "best": r"\textbf{{{}}}",
-    "second": r"\underline{{{}}}",
-    "target": r"\underline{{{}}}",
-    "severe": r"\textcolor{{red}}{{\textbf{{{}}}}}",
-    "missing": "--",
-}
-FITTED = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\setbox0\hbox{\resizebox{\linewidth}{!}{\box0}}\fi\fi\box0"
-"""Set the table, shrunk to a narrow column if the paper has loaded graphicx."""
+TYPE = r"\fontsize{8}{9.5}\selectfont\setlength{\tabcolsep}{3pt}"
+"""The size does not follow the paper's, so that a table is as wide in every format."""
+FITTED = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\setbox0\hbox{\resizebox{\linewidth}{!}{\box0}}\fi\fi\box0\par"
+"""Sets a tabular. On a page that is narrower than those of two-column formats, graphicx shrinks it to fit."""
+PARAGRAPH_LETTERS = 1000
+"""Longer notes are set as several paragraphs, between which a page may end."""
+FLOATS_AT_ONCE = 10
+"""LaTeX can hold back only so many floats, so a table of more has them printed in between."""
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
 \usepackage[a4paper,margin=2cm]{geometry}
 \usepackage{booktabs}
 \usepackage{xcolor}
-\extrafloats{500}
+\extrafloats{200}
+\maxdeadcycles=1000
 """
 
 
-def _entry(entry: Entry) -> str:
-    return MARKS[entry.mark].format(escape(entry.text))
+def _boxed(tabular: Block) -> Block:
+    return tabular._replace(source=f"\\smallskip\\leavevmode\n\\setbox0\\hbox{{{tabular.source}}}%\n{FITTED}")
 
 
-def _cell(cell: Cell) -> str:
-    return " / ".join(map(_entry, cell))
+def _notes(table: Table, width: float) -> Iterator[Block]:
+    for paragraph in textwrap.wrap(" ".join(table.notes), PARAGRAPH_LETTERS, break_on_hyphens=False):
+        source = rf"\smallskip{{\raggedright {breakable(paragraph)}\par}}"
+        yield Block(source, width, lines(text_width(paragraph), width))
 
 
-def _letters(cell: Cell) -> int:
-    return len("/ ".join(entry.text for entry in cell))
+def _fill_floats(blocks: Iterable[Block]) -> list[list[Block]]:
+    """Put as many blocks into each float as a page holds."""
+    floats: list[list[Block]] = [[]]
+    for block in blocks:
+        if floats[-1] and sum(each.height for each in floats[-1]) + block.height > PAGE_LINES:
+            floats.append([])
+        floats[-1].append(block)
+    return floats
 
 
-def _column_sets(table: Table) -> Iterator[list[int]]:
-    """Share the columns out over as many parts as the width of a page needs. Each part repeats the stubs."""
-    widths = [
-        3
-        + max(
-            [
-                *(len(part.header[column]) for part in table.sections),
-                *(_letters(row.cells[column]) for row in table.rows),
-            ]
-        )
-        for column in range(table.width)
-    ]
-    room = LINE_LETTERS - min(max((len(row.method) for row in table.rows), default=0), LABEL_LETTERS)
-    stubs = list(range(table.stubs))
-    columns = stubs.copy()
-    for column in range(table.stubs, len(widths)):
-        if columns != stubs and sum(widths[other] for other in (*columns, column)) > room:
-            yield columns
-            columns = stubs.copy()
-        columns.append(column)
-    yield columns
-
-
-def _by_method(rows: Iterable[Row]) -> list[list[Row]]:
-    return [list(block) for _, block in groupby(rows, lambda row: row.method)]
-
-
-def _pages(table: Table) -> list[list[Section]]:
-    """Share the rows out over pages, keeping each method's together where they fit on one."""
-    pages: list[list[Section]] = [[]]
-    for section in table.sections:
-        for block in _by_method(section.rows):
-            for start in range(0, len(block), PAGE_ROWS):
-                rows = block[start : start + PAGE_ROWS]
-                if sum(len(part.rows) for part in pages[-1]) + len(rows) > PAGE_ROWS:
-                    pages.append([])
-                if not pages[-1] or pages[-1][-1].title != section.title:
-                    pages[-1].append(Section(section.title, section.header, []))
-                pages[-1][-1].rows.extend(rows)
-    return pages
-
-
-def _label(method: str) -> str:
-    if len(method) <= LABEL_LETTERS:
-        return escape(method)
-    return rf"\parbox[t]{{14em}}{{\raggedright {escape(method)}\strut}}"
-
-
-def _header(titles: Sequence[str], columns: Sequence[int]) -> str:
-    return " & ".join(["", *(escape(titles[column]) for column in columns)]) + r" \\"
-
-
-def _body(sections: Sequence[Section], columns: Sequence[int], header: Sequence[str] | None) -> Iterator[str]:
-    if header is not None:
-        yield _header(header, columns)
-    for section in sections:
-        if header is not None or section is not sections[0]:
-            yield r"\midrule"
-        if section.title:
-            title = rf"\parbox{{0.5\linewidth}}{{\raggedright\emph{{{escape(section.title)}}}\strut}}"
-            yield rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{{title}}} \\"
-        if header is None:
-            yield _header(section.header, columns)
-        for number, block in enumerate(_by_method(section.rows)):
-            if number and len(block) > 1:
-                yield r"\midrule"
-            for row in block:
-                label = _label(row.method) if row is block[0] else ""
-                yield " & ".join([label, *(_cell(row.cells[column]) for column in columns)]) + r" \\"
-
-
-def _floats(table: Table) -> Iterator[str]:
-    parts = [(page, columns) for page in _pages(table) for columns in _column_sets(table)]
-    for number, (page, columns) in enumerate(parts):
-        aligns = "".join(
-            "l" if column < table.stubs else "c" if any(len(row.cells[column]) > 1 for row in table.rows) else "r"
-            for column in columns
-        )
-        yield r"\begin{table}[htbp]"
-        yield r"\centering\small"
+def _floats(label: str, table: Table) -> Iterator[str]:
+    """Yield the lines of a table's floats. They span both columns if the table is wider than one."""
+    parts = list(tabulars(table))
+    is_wide = any(part.width > COLUMN for part in parts)
+    environment, places = ("table*", "tp") if is_wide else ("table", "tbp")
+    blocks = [*map(_boxed, parts), *_notes(table, PAGE if is_wide else COLUMN)]
+    for number, own in enumerate(_fill_floats(blocks)):
+        if number and number % FLOATS_AT_ONCE == 0:
+            yield r"\clearpage"
+        yield rf"\begin{{{environment}}}[{places}]"
+        yield r"\centering\sloppy"
         if number:
             yield r"\addtocounter{table}{-1}"
-        yield rf"\caption{{{escape(table.caption)}{' Continued.' if number else ''}}}"
-        if page:
-            yield r"\smallskip\leavevmode"
-            yield rf"\setbox0\hbox{{\begin{{tabular}}{{l{aligns}}}"
-            yield r"\toprule"
-            yield from _body(page, columns, table.header)
-            yield r"\bottomrule"
-            yield r"\end{tabular}}%"
-            yield FITTED
-        yield from (rf"\par\smallskip{{\footnotesize {escape(note)}\par}}" for note in table.notes)
-        yield r"\end{table}"
+        yield rf"\caption{{{breakable(table.caption)}{' Continued.' if number else ''}}}"
+        yield rf"\label{{tab:{label}{f'-{number + 1}' if number else ''}}}"
+        yield TYPE
+        yield from (block.source for block in own)
+        yield rf"\end{{{environment}}}"
 
 
-def fragment(tables: Iterable[Table]) -> str:
-    r"""Return floats for a paper to `\input`."""
-    lines = [NEEDS, *(line for table in tables for line in _floats(table))]
-    return "\n".join(lines) + "\n"
+def fragment(tables: Mapping[str, Table]) -> str:
+    r"""Return floats for a paper to `\input`, given the tables by their labels."""
+    source = [NEEDS, *(line for label, table in tables.items() for line in _floats(label, table))]
+    return "\n".join(source) + "\n"
 
 
 def document(stems: Iterable[str]) -> str:
     """Return a document that includes the fragments beside it. The paper's tables keep its numbers."""
-    numbers = {stem: stem.removeprefix("table") for stem in stems}
-    lines = [
-        rf"\renewcommand{{\thetable}}{{{number}}}\input{{{stem}.tex}}"
-        for stem, number in numbers.items()
-        if number != stem
-    ]
-    lines.append(r"\setcounter{table}{0}\renewcommand{\thetable}{B\arabic{table}}")
-    lines += [rf"\input{{{stem}.tex}}" for stem, number in numbers.items() if number == stem]
-    return PREAMBLE + "\n".join([r"\begin{document}", *lines, r"\end{document}", ""])
+    of_paper, others = [], []
+    for stem in stems:
+        if numbered := re.fullmatch(r"table(A?\d)", stem):
+            of_paper.append(rf"\renewcommand{{\thetable}}{{{numbered[1]}}}\input{{{stem}.tex}}")
+        else:
+            others.append(rf"\input{{{stem}.tex}}")
+    renumber = r"\setcounter{table}{0}\renewcommand{\thetable}{B\arabic{table}}"
+    return PREAMBLE + "\n".join([r"\begin{document}", *of_paper, renumber, *others, r"\end{document}", ""])

@@ -1,25 +1,31 @@
 """A table before it is set in LaTeX, HTML or the terminal. Every string in it is plain text."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
-Mark = Literal["best", "second", "severe", "target", "missing"]
+Mark = Literal["best", "second", "passed-over", "severe", "target", "missing"]
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One figure or word, and how it is to stand out."""
+
     text: str
     mark: Mark | None = None
+    superscript: str = ""
 
 
 MISSING = Entry("-", "missing")
 Cell = list[Entry]
-"""Several entries share a cell, parted by slashes."""
+"""Several entries may share a cell, where slashes part them."""
 
 
 @dataclass(frozen=True)
 class Row:
-    method: str
+    """A line of a table. Its label is usually a method's, and is printed once for neighbours that share it."""
+
+    label: str
     cells: list[Cell]
 
 
@@ -31,30 +37,41 @@ class Section:
     header: list[str]
     rows: list[Row]
 
-    def widened(self, width: int) -> "Section":
-        more = width - len(self.header)
-        rows = [Row(row.method, row.cells + [[]] * more) for row in self.rows]
-        return Section(self.title, self.header + [""] * more, rows)
+    @property
+    def blocks(self) -> list[list[Row]]:
+        """The runs of neighbouring rows that share a label."""
+        return [list(block) for _, block in groupby(self.rows, lambda row: row.label)]
+
+    def with_columns(self, columns: list[int]) -> "Section":
+        """Keep the given columns. One that this section does not have is blank."""
+        header = [self.header[column] if column < len(self.header) else "" for column in columns]
+        rows = [
+            Row(row.label, [row.cells[column] if column < len(row.cells) else [] for column in columns])
+            for row in self.rows
+        ]
+        return Section(self.title, header, rows)
+
+    def transposed(self) -> "Section":
+        """Turn the columns into rows, and the rows into columns."""
+        rows = [Row(title, [row.cells[column] for row in self.rows]) for column, title in enumerate(self.header)]
+        return Section(self.title, [row.label for row in self.rows], rows)
 
 
 @dataclass
 class Table:
+    """A caption, a section for each setup, and the notes that stand below them."""
+
     caption: str
     sections: list[Section]
     notes: list[str] = field(default_factory=list)
     stubs: int = 0
-    """How many of the first columns name the row, as the method does."""
+    """How many of the first columns name the row, as its label does."""
 
-    def __post_init__(self) -> None:
-        self.width = max((len(section.header) for section in self.sections), default=0)
-        self.sections = [section.widened(self.width) for section in self.sections]
+    @property
+    def width(self) -> int:
+        """The number of columns of the widest section, without the labels."""
+        return max((len(section.header) for section in self.sections), default=0)
 
     @property
     def rows(self) -> list[Row]:
         return [row for section in self.sections for row in section.rows]
-
-    @property
-    def header(self) -> list[str] | None:
-        """The header that all sections share, if they do."""
-        first, *others = [section.header for section in self.sections] or [[]]
-        return first if all(other == first for other in others) else None

@@ -1,82 +1,164 @@
-"""What a reader must know to read a table rightly: its abbreviations, and why figures are missing."""
+"""What a reader must know to read a table rightly: why figures are missing, and which to doubt.
 
-from collections.abc import Iterator, Sequence
+Each note is a function that returns one sentence, or nothing if it does not apply. `NOTES` lists them in order.
+"""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ...protocol.stages import STAGES
 from ...runs.comparable import SUPERVISED, Setup
+from ..statuses import REASONS, missing_edits
 
-NO_EDIT = {"unreachable": "the step is unreachable", "destructive": "the edit destroys over a tenth of the faces"}
-"""The statuses of an attribute that has no edit to test, each with its reason."""
+MOST_LISTED = 8
 
 
-def abbreviate(names: Sequence[str]) -> dict[str, str]:
-    """Shorten names to their initials, as the paper does, or to as many letters as tell them apart.
+@dataclass(frozen=True)
+class Subject:
+    """What a note is about: one setup's part of a table."""
 
-    >>> abbreviate(["age", "smile", "skin_tone"])
-    {'age': 'A', 'smile': 'Sm', 'skin_tone': 'Sk'}
+    setup: Setup
+    stage: str
+    table: str
+    pool: str
+    """The setting that holds the number of latents."""
+
+    @property
+    def labels(self) -> list[str]:
+        return self.setup.tested(self.stage)
+
+    @property
+    def failed(self) -> list[str]:
+        """The methods that failed before they had finished the stage."""
+        return [
+            label
+            for label, method in self.setup.methods.items()
+            if method.status == "failed" or (method.error and self.stage not in method.stages)
+        ]
+
+    @property
+    def shows_edits(self) -> bool:
+        """Whether the figures rest on the identified edits, which those of DCI do not."""
+        return self.stage == "normalization" or STAGES[self.stage].needs_edits
+
+    def rows(self, table: str) -> list[dict[Any, Any]]:
+        """Return a table's rows of the methods that are shown."""
+        rows = self.setup.frames[table]
+        return rows[rows["method"].isin(self.labels)].to_dict("records")
+
+
+def listed(names: Sequence[str]) -> str:
+    """Join names with commas. A long list is cut short, so that a note stays a note.
+
+    >>> listed(list("abcdefghijkl"))
+    'a, b, c, d, e, f, g and 5 more'
     """
-
-    def shortest(name: str) -> str:
-        for length in range(1, 4):
-            if sum(other[:length].lower() == name[:length].lower() for other in names) == 1:
-                return name[:length].capitalize()
-        return name
-
-    return {name: shortest(name) for name in names}
+    if len(names) <= MOST_LISTED:
+        return ", ".join(names)
+    shown = names[: MOST_LISTED - 1]
+    return f"{', '.join(shown)} and {len(names) - len(shown)} more"
 
 
-def legend(short: dict[str, str]) -> str:
-    return ", ".join(f"{letters}: {name}" for name, letters in short.items()) + "."
+def sentence(opening: str, items: Sequence[str]) -> str:
+    """Put items after an opening. Without items there is nothing to say."""
+    return f"{opening}: {'; '.join(items)}." if items else ""
 
 
-def caveats(setup: Setup, stage: str, table: str, pool: str) -> Iterator[str]:
-    """Yield a sentence for each kind of gap or doubt in one setup's part of a table."""
-    shown = setup.tested(stage)
-    if note := setup.record.notes.get(stage):
-        yield note
-    if setup.is_published:
-        return
-    for label in shown:
-        if teacher := setup.methods[label].taught_by:
-            yield f"{SUPERVISED} {label} is supervised: it was taught by the {teacher} predictors."
+def supervised(subject: Subject) -> str:
+    teachers = {label: subject.setup.methods[label].taught_by for label in subject.labels}
+    return " ".join(
+        f"{SUPERVISED} {label} is supervised: it was taught by the {teacher} predictors."
+        for label, teacher in teachers.items()
+        if teacher
+    )
 
-    def rows_of(name: str) -> Iterator[dict[str, str]]:
-        return (row for key, row in setup.lookup(name, "attribute").items() if key[0] in shown)
 
-    failed = [
-        label
-        for label, method in setup.methods.items()
-        if method.status == "failed" or (method.error and stage not in method.stages)
-    ]
-    if failed:
-        yield f"Failed: {', '.join(failed)}."
-    if stage == "dci":
-        for (label,), row in setup.lookup("dci").items():
-            if row["status"] != "ok":
-                yield f"{label}: {row['status']}{', as it has no coordinates' * (row['status'] == 'not applicable')}."
-            elif (used := row["attributes"]) != "+".join(setup.attributes):
-                yield f"{label}: of {used} alone, as the others are constant or mostly unscored."
-        return
-    if matched := [f"{label} to {other}" for label in shown if (other := setup.methods[label].match)]:
-        yield f"Indices matched by cosine, not searched: {'; '.join(matched)}."
-    for status, reason in NO_EDIT.items():
-        missed: dict[str, list[str]] = {}
-        for row in rows_of("normalization"):
-            if row["status"] == status:
-                missed.setdefault(row["method"], []).append(row["attribute"])
-        if missed:
-            listed = "; ".join(f"{label} ({', '.join(names)})" for label, names in missed.items())
-            yield f"No figure where {reason}: {listed}."
-    shared = {
-        f"{row['method']} ({', '.join(sorted([row['attribute'], *row['shared_with'].split('+')]))})": None
-        for row in rows_of("identification")
-        if row["shared_with"]
-    }
-    if shared:
-        yield f"Attributes that share an index: {'; '.join(shared)}."
-    rows, size = setup.frames[table], setup.settings.get(pool, 0)
-    columns = ["n"] if setup.settings.get("reference") else ["n", "n_reference"]
-    fewest = rows.set_index("method").filter(columns).min(axis=1).groupby("method", sort=False).min()
-    if short := [
-        f"{label} (n is as low as {n} of {size})" for label, n in fewest.items() if n < size and label not in failed
-    ]:
-        yield f"Some faces could not be scored: {'; '.join(short)}."
+def failed(subject: Subject) -> str:
+    return f"Failed: {', '.join(subject.failed)}." if subject.failed else ""
+
+
+def matched(subject: Subject) -> str:
+    models = {label: subject.setup.methods[label].match for label in subject.labels}
+    pairs = [f"{label} to {model}" for label, model in models.items() if model]
+    return sentence("Indices matched by cosine, not searched", pairs)
+
+
+def without_edit(status: str, subject: Subject) -> str:
+    items = []
+    for label in subject.labels:
+        missing = missing_edits(subject.setup.frames["normalization"], label)
+        if names := [name for name, own in missing.items() if own == status]:
+            items.append(f"{label} ({listed(names)})")
+    return sentence(f"No figure where {REASONS[status]}", items)
+
+
+def shared_indices(subject: Subject) -> str:
+    groups: dict[str, list[list[str]]] = {}
+    for row in subject.rows("identification"):
+        group = sorted([row["attribute"], *row["shared_with"].split("+")])
+        if row["shared_with"] and group not in groups.setdefault(row["method"], []):
+            groups[row["method"]].append(group)
+    items = [f"{label} {listed([f'({listed(group)})' for group in own])}" for label, own in groups.items()]
+    return sentence("Attributes that share an index", items)
+
+
+def destructive_groups(subject: Subject) -> str:
+    if subject.table != "commutativity":
+        return ""
+    rows = subject.setup.frames[subject.table]
+    without_figure = rows.groupby(["method", "group"], sort=False)["error"].count().loc[lambda count: count == 0]
+    groups = without_figure.reset_index().groupby("method", sort=False)["group"]
+    items = [f"{label} ({listed(list(own))})" for label, own in groups]
+    return sentence("No figure where a group's edits together leave too few faces", items)
+
+
+def lost_faces(subject: Subject) -> str:
+    settings, rows = subject.setup.settings, subject.setup.frames[subject.table]
+    size = settings.get(subject.pool, 0)
+    if subject.table == "normalization":
+        rows = rows[rows["status"] == "ok"]
+    counts = rows.set_index("method").filter(["n"] if settings.get("reference") else ["n", "n_reference"])
+    fewest = counts.min(axis=1).groupby("method", sort=False).min()
+    items = [f"{label} (n is as low as {n} of {size})" for label, n in fewest.items() if n < size]
+    return sentence("Some faces could not be scored", items)
+
+
+def without_dci(subject: Subject) -> str:
+    causes = {"not applicable": "not applicable, as it has no coordinates"}
+    rows = [row for row in subject.rows("dci") if row["status"] != "ok"]
+    return " ".join(f"{row['method']}: {causes.get(row['status'], row['status'])}." for row in rows)
+
+
+def dci_of_some_attributes(subject: Subject) -> str:
+    everything = "+".join(subject.setup.attributes)
+    return " ".join(
+        f"{row['method']}: of {listed(row['attributes'].split('+'))} alone, "
+        "as the others are constant or mostly unscored."
+        for row in subject.rows("dci")
+        if row["status"] == "ok" and row["attributes"] != everything
+    )
+
+
+Note = Callable[[Subject], str]
+NOTES: list[Note] = [supervised, failed]
+"""The notes of every table."""
+NOTES_ON_EDITS: list[Note] = [
+    matched,
+    *(partial(without_edit, status) for status in REASONS),
+    destructive_groups,
+    shared_indices,
+    lost_faces,
+]
+"""The further notes of a table whose figures rest on the identified edits."""
+NOTES_ON_DCI: list[Note] = [without_dci, dci_of_some_attributes]
+
+
+def caveats(subject: Subject) -> list[str]:
+    """Return a sentence for each kind of gap or doubt in one setup's part of a table."""
+    sentences = [subject.setup.record.notes.get(subject.stage, "")]
+    if not subject.setup.is_published:
+        notes = NOTES + NOTES_ON_EDITS * subject.shows_edits + NOTES_ON_DCI * (subject.stage == "dci")
+        sentences += [note(subject) for note in notes]
+    return [each for each in sentences if each]

@@ -5,8 +5,10 @@ from ...protocol.declarations import Stage
 from ...protocol.tests import TESTS
 from ...runs.comparable import Setup
 from ..standings import standings
-from .layouts import Short, entry, table_of
+from .entries import entry
 from .model import MISSING, Entry, Row, Table
+from .names import AttributeNames
+from .sections import table_of
 
 
 def with_interval(estimate: Estimate, digits: int) -> str:
@@ -18,7 +20,7 @@ def _table(setups: list[Setup], test: Stage) -> Table:
     assert test.ranking
     digits = test.ranking.digits
 
-    def body(setup: Setup, labels: list[str], short: Short) -> tuple[list[str], list[Row]]:
+    def body(setup: Setup, labels: list[str], names: AttributeNames) -> tuple[list[str], list[Row]]:
         found, rows = standings(setup, test), []
         order = list(found.averages)
         for place, (label, average) in enumerate(found.averages.items()):

@@ -39,10 +39,10 @@ def test_the_page_needs_only_the_folder_and_labels_stay_text(run, out, tmp_path)
     assert main(["report", str(moved)]) == 0
     page = Page(moved / "report.html")
     assert "script" not in page.tags
-    assert {LABEL, "_b", "Failed: bad."} <= {text.partition(" No figure")[0] for text in page.texts}
+    assert {LABEL, "_b", "Failed: bad."} <= set(page.texts)
     assert all(link.startswith(("#", "data:")) for link in page.links)
-    assert (page.tags.count("svg"), page.tags.count("img")) == (4, 2 * (3 * 7 + 8))
-    stems = "covariance fid identity round_trip side_effects strip_0_age strip_1_smile strip_2_yaw"
+    assert (page.tags.count("svg"), page.tags.count("img")) == (3, 2 * (3 * 7 + 8))
+    stems = "covariance fid round_trip side_effects strip_0_age strip_1_smile strip_2_yaw"
     assert sorted(path.stem for path in (moved / "figures").glob("*.pdf")) == stems.split()
 
 

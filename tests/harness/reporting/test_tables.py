@@ -12,6 +12,7 @@ from bench.protocol.tests import TESTS
 from bench.reporting.standings import standings
 from bench.reporting.tables.escape import escape
 from bench.reporting.tables.latex import document, fragment
+from bench.reporting.tables.model import Entry, Row, Section, Table
 from bench.runs.comparable import sort_runs
 from bench.runs.read import read_results
 
@@ -52,13 +53,14 @@ def test_table_3_ranks_each_place_and_gives_ties_one_rank(run, out):
     assert re.fullmatch(r"\\textbf\{0.00\} / (1\.9|2\.0)\d", b[1])
 
 
-def test_table_4_marks_side_effects_from_90_up(run, out):
+def test_table_4_marks_side_effects_from_90_up_and_averages_off_the_diagonal(run, out):
     run(method={"mild": Mixed(0.306), "severe": Mixed(0.3125)}, attributes="age,yaw", out=out)
     table = rows(out / "tables" / "table4.tex")
-    assert table[0] == ["", "Target", "A", "Y"]
-    assert table[1] == ["mild", "A", r"\underline{100}", "89"]
-    assert table[2] == ["", "Y", "0", r"\underline{100}"]
-    assert table[3] == ["severe", "A", r"\underline{100}", r"\textcolor{red}{\textbf{90}}"]
+    assert table[0] == ["", "Target", "A", "Y", "Avg."]
+    assert table[1] == ["mild", "A", r"\underline{100}", "89", "89.0"]
+    assert table[2] == ["", "Y", "0", r"\underline{100}", "0.0"]
+    assert table[3] == ["", "All", "", "", r"\textbf{44.5}"]
+    assert table[4] == ["severe", "A", r"\underline{100}", r"\textcolor{red}{\textbf{90}}", "90.0"]
 
 
 def test_table_5_has_a_true_mean_and_none_where_a_step_is_unreachable(run, out):
@@ -103,17 +105,17 @@ def test_every_character_compiles(tmp_path, pdf_text):
     assert "U+1F600" in pdf_text(tmp_path)
 
 
-def test_many_methods_and_attributes_stay_on_the_page(run, out, pdf_text):
-    names = [f"part_{number}%" for number in range(7)]
-    methods = {f"a long name for method number {number} of this study": worlds.Axes() for number in range(8)}
-    run(
-        method=methods,
-        predictors=Named(names),
-        index=dict.fromkeys(names, 0),
-        out=out,
-        tests="commutativity,side-effects",
-    )
-    assert "Continued" in pdf_text(out / "tables")
+def test_many_methods_with_long_labels_and_long_notes_stay_on_the_page(tmp_path, pdf_text):
+    labels = [f"a long name for method number {number} of/this/study/{'x' * 40}" for number in range(60)]
+    wide_cell = [Entry("10.25", "best")] * 40
+    section = Section("", ["A+B", labels[0]], [Row(label, [wide_cell, [Entry("1")]]) for label in labels[:20]])
+    table = Table(f"Of {'y' * 200}.", [section], [f"Failed: {', '.join(labels * 3)}.", "語" * 100, "The end."])
+    (tmp_path / "all.tex").write_text(fragment({"all": table}), encoding="utf-8")
+    (tmp_path / "tables.tex").write_text(document(["all"]))
+    text = pdf_text(tmp_path)
+    assert text.count("10.25") == 800
+    assert "Continued" in text
+    assert "The end." in " ".join(text.split())
 
 
 @pytest.mark.parametrize(
@@ -164,7 +166,7 @@ def test_runs_are_ranked_together_only_if_their_settings_agree(run, tmp_path, pd
 def test_one_editor_in_two_folders_is_one_row(run, tmp_path):
     run(out=tmp_path / "one", tests="identity")
     run(out=tmp_path / "two", tests="identity,commutativity")
-    (tmp_path / "tableA2.tex").write_text(fragment([]))
+    (tmp_path / "tableA2.tex").write_text(fragment({}))
     (tmp_path / "tableA1.tex").write_text("my own")
     assert main(["tables", str(tmp_path / "one"), str(tmp_path / "two"), "--out", str(tmp_path)]) == 0
     assert [[row[0] for row in rows(tmp_path / f"table{number}.tex")] for number in (3, 5)] == [["", "axes"]] * 2
@@ -187,11 +189,21 @@ def test_tables_refuses_what_is_not_a_run_folder(tmp_path, capsys):
     assert "not a run folder" in capsys.readouterr().err
 
 
-def test_a_wide_table_shrinks_to_a_papers_column(tmp_path, pdf_text):
-    assert main(["tables", "published", "--out", str(tmp_path)]) == 0
+@pytest.mark.parametrize(
+    "start", ["[twocolumn]{article}", "[11pt,twocolumn]{article}", r"{article}\usepackage{graphicx}"]
+)
+def test_the_tables_go_into_a_paper_as_they_are(tmp_path, pdf_text, start):
+    """Without graphicx nothing can shrink, so a two-column paper has them all at their own size."""
+    recorded = Path(worlds.__file__).parents[1] / "results" / "mobile"
+    assert main(["tables", "published", str(recorded), "--out", str(tmp_path)]) == 0
+    (tmp_path / "tables.tex").unlink()
+    sources = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.glob("*.tex")}
+    labels = re.findall(r"\\label\{(.*)\}", "".join(sources.values()))
+    assert len(set(labels)) == "".join(sources.values()).count(r"\caption")
+    inputs = "".join(rf"\input{{{stem}}}" for stem in sources)
     (tmp_path / "tables.tex").write_text(
-        r"\documentclass[twocolumn]{article}\usepackage{booktabs,xcolor,graphicx}\sloppy\begin{document}"
-        r"\input{table3}\input{table4}\input{table5}\input{tableA1}\input{tableA2}\end{document}"
+        rf"\documentclass{start}\usepackage{{booktabs,xcolor}}\usepackage[T1]{{fontenc}}\usepackage{{lmodern}}"
+        rf"\begin{{document}}{inputs}\end{{document}}"
     )
     assert "11.40" in pdf_text(tmp_path)
 

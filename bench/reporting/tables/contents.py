@@ -1,0 +1,69 @@
+"""Decide which tables some setups get, in which files and under which labels."""
+
+from collections.abc import Sequence
+
+from ...paper import TABLE_A1
+from ...protocol.tests import TESTS
+from ...runs.comparable import Setup
+from . import layouts
+from .layouts import Group
+from .model import Table
+from .plain import plain_table
+
+File = dict[str, Table]
+"""The tables of one `.tex` file, each by the label that a paper refers to it by."""
+
+
+def _pairs(setup: Setup) -> list[Group]:
+    """Return the groups of Table 3. They are the pairs, unless there are none."""
+    return [group for group in setup.groups if len(group) == 2] or setup.groups
+
+
+def _larger_groups(setup: Setup) -> list[Group]:
+    pairs = _pairs(setup)
+    return [group for group in setup.groups if group not in pairs]
+
+
+def _of_the_paper(setups: Sequence[Setup]) -> dict[str, File]:
+    like_a1 = [setup for setup in setups if set(setup.groups) == set(TABLE_A1)]
+    like_a2 = [setup for setup in setups if setup not in like_a1 and _larger_groups(setup)]
+    like_3 = [setup for setup in setups if not (setup.is_published and setup in like_a1)]
+    made = {
+        "table3": {"commutativity": layouts.commutativity(like_3, _pairs)},
+        "table4": {"side-effects": layouts.side_effects(setups)},
+        "table5": {"identity": layouts.identity(setups)},
+    }
+    if like_a1:
+        made["tableA1"] = {"commutativity-a1": layouts.commutativity(like_a1, lambda setup: setup.groups)}
+    if like_a2:
+        made["tableA2"] = {"commutativity-a2": layouts.commutativity(like_a2, _larger_groups)}
+    return made
+
+
+def _beyond_the_paper(setups: Sequence[Setup]) -> dict[str, File]:
+    def was_run(stage: str) -> bool:
+        return any(setup.tested(stage) for setup in setups)
+
+    frechet = layouts.distance(setups, layouts.distance_name(setups), "fid", "floor", 1)
+    kid = layouts.distance(setups, "KID \N{MULTIPLICATION SIGN} 1000", "kid", "kid_floor", 1000)
+    made = {"fid": {"fid": frechet, "kid": kid}}
+    if was_run("dci"):
+        made["dci"] = {"dci": layouts.disentanglement(setups)}
+    for test in TESTS.values():
+        for declared in test.tables:
+            if declared.caption and was_run(test.name):
+                made[declared.name] = {declared.name.replace("_", "-"): plain_table(setups, test, declared)}
+    made["edits"] = {"edits": layouts.edits(setups)}
+    return made
+
+
+def files(setups: Sequence[Setup]) -> dict[str, File]:
+    """Return the tables of each `.tex` file, by its stem, in the order in which they are shown."""
+    ours = [setup for setup in setups if not setup.is_published]
+    return _of_the_paper(setups) | (_beyond_the_paper(ours) if ours else {})
+
+
+def optional_stems() -> set[str]:
+    """Name the files that only some runs have."""
+    captioned = {declared.name for test in TESTS.values() for declared in test.tables if declared.caption}
+    return {"tableA1", "tableA2", "fid", "dci", "edits", *captioned}

@@ -1,0 +1,84 @@
+"""Put a table together from a section for each setup, with its caption and its notes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ...runs.comparable import Setup
+from .model import Row, Section, Table
+from .names import AttributeNames
+from .notes import Subject, caveats
+
+LOWEST = "Lowest in bold, second lowest underlined."
+PASSED_OVER = "A figure in italics rests on fewer faces than a rival's, and so ranks after it."
+
+Body = Callable[[Setup, list[str], AttributeNames], tuple[list[str], list[Row]]]
+"""Makes one setup's header and rows, given the methods to show and the names of the attributes."""
+
+
+def _title(subject: Subject, is_alone: bool) -> str:
+    """Say what the figures were measured on. Beside other setups, say also which folders they come from."""
+    setup, settings = subject.setup, subject.setup.settings
+    if setup.is_published:
+        return setup.title
+    parts = [setup.title]
+    if subject.pool in settings:
+        parts.append(f"{settings[subject.pool]} latents")
+    if subject.stage == "fid":
+        parts.append(f"features of {setup.name_of('features')}")
+        if settings["reference"]:
+            parts.append(f"against {setup.name_of('reference')}")
+    if subject.stage == "identity" and setup.name_of("identity") != setup.name_of("predictors"):
+        parts.append(f"identity by {setup.name_of('identity')}")
+    if not is_alone:
+        parts.append(f"seed {settings['seed']} ({', '.join(setup.sources)})")
+    return ", ".join(parts)
+
+
+def _has_passed_over(sections: Sequence[Section]) -> bool:
+    cells = (cell for section in sections for row in section.rows for cell in row.cells)
+    return any(entry.mark == "passed-over" for cell in cells for entry in cell)
+
+
+def table_of(
+    what: str,
+    setups: Sequence[Setup],
+    source: tuple[str, str, str],
+    body: Body,
+    *notes: str,
+    stubs: int = 0,
+    by_attribute: bool = False,
+) -> Table:
+    """Make a section of each setup that ran a stage.
+
+    Args:
+        what: The start of the caption.
+        setups: All that the command was given, whether or not they ran the stage.
+        source: The stage, the table that holds its figures, and the setting that holds its number of latents.
+        body: Makes a section's header and rows.
+        notes: How to read the table.
+        stubs: How many of the first columns name the row.
+        by_attribute: Whether the columns are attributes. Abbreviations then get a legend. Where names are written in
+            full, a table without stubs is turned so that they head the rows.
+    """
+    subjects = [Subject(setup, *source) for setup in setups if setup.tested(source[0])]
+    if not subjects:
+        return Table(f"{what} on {'; '.join(setup.title for setup in setups)}.", [], ["No method was measured."])
+    attributes = dict.fromkeys(name for subject in subjects for name in subject.setup.attributes)
+    names, is_alone = AttributeNames(list(attributes)), len(setups) == 1
+
+    sections, doubts = [], []
+    for subject in subjects:
+        setup = subject.setup
+        header, rows = body(setup, subject.labels, names)
+        rows = [replace(row, label=setup.shown(row.label)) for row in rows]
+        section = Section(_title(subject, is_alone), header, rows)
+        is_turned = by_attribute and names.are_in_full and not stubs
+        sections.append(section.transposed() if is_turned else section)
+        where = "" if is_alone else f"In {', '.join(setup.sources)}. "
+        doubts += [where + caveat for caveat in caveats(subject)]
+
+    if len(sections) == 1:
+        what = f"{what} on {sections[0].title}"
+        sections = [replace(sections[0], title="")]
+    every_note = [names.legend * by_attribute, *notes, PASSED_OVER * _has_passed_over(sections), *doubts]
+    return Table(f"{what}.", sections, [note for note in every_note if note], stubs)

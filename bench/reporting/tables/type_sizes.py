@@ -1,0 +1,58 @@
+"""Guess how much room text takes in LaTeX, so that tables can be cut to fit before they are compiled.
+
+Lengths are in ems of the tables' 8-point type. The widths are those of Computer Modern, rounded up. Times, which most
+conferences use, is narrower.
+"""
+
+from functools import lru_cache
+from math import ceil
+from string import ascii_lowercase, ascii_uppercase, digits
+
+from .escape import SPECIAL, TYPESET
+from .model import Cell, Entry
+
+COLUMN, PAGE = 27.3, 56.5
+"""The widths of a column and of the text in a narrow two-column format: 218 and 452 points."""
+PAGE_LINES = 48
+"""The lines of a table, with its notes, that fit below a caption on a page of 550 points."""
+GAP = 0.75
+"""The space between two columns."""
+
+WIDTHS = {
+    **dict.fromkeys(ascii_lowercase, 0.59),
+    **dict.fromkeys(ascii_uppercase + "+_w", 0.83),
+    **dict.fromkeys(digits + "/aog", 0.535),
+    **dict.fromkeys("cez", 0.48),
+    **dict.fromkeys("rst()I", 0.42),
+    **dict.fromkeys(" -fj", 0.36),
+    **dict.fromkeys("il.,:;[]", 0.3),
+    "m": 0.89,
+}
+WIDEST_LETTER, CODE_POINT = 1.1, 6.0
+BOLD, SUPERSCRIPT = 1.16, 0.9
+RAGGED = 0.75
+"""How much of a line is sure to be filled when it breaks between words."""
+
+
+def _letter_width(letter: str) -> float:
+    has_glyph = letter in TYPESET or letter in SPECIAL
+    return WIDTHS.get(letter, WIDEST_LETTER if has_glyph else CODE_POINT)
+
+
+@lru_cache(maxsize=4096)
+def text_width(text: str) -> float:
+    return sum(map(_letter_width, text))
+
+
+def _entry_width(entry: Entry) -> float:
+    weight = BOLD if entry.mark in ("best", "severe", "passed-over", "missing") else 1
+    return weight * text_width(entry.text) + SUPERSCRIPT * text_width(entry.superscript)
+
+
+def cell_width(cell: Cell) -> float:
+    return sum(map(_entry_width, cell)) + text_width(" / ") * max(len(cell) - 1, 0)
+
+
+def lines(width: float, room: float) -> int:
+    """Return how many lines a text of some width takes when it is broken to fit into `room`."""
+    return 1 if width <= room else ceil(width / (RAGGED * room))
