@@ -36,7 +36,7 @@ class PaperSet(nn.Module):
         self.fairface = FairFace()
         self.hopenet = Hopenet()
         self.celeba = CelebA()
-        networks = (self.detector, self.fairface, self.hopenet, self.celeba)
+        networks: list[nn.Module] = [self.detector, self.fairface, self.hopenet, self.celeba]
         for network, file in zip(networks, ATTRIBUTE_FILES, strict=True):
             fill(network, type(network).__name__, file.fetch())
         self.identity = identity or ArcFace()

@@ -97,6 +97,9 @@ def print_shares(compact: Compact, name: str, groups: Groups) -> None:
     print(f"\n{name}: {faces['kept'].sum()} of {len(faces)} ordinary and normally edited faces are kept")
     for by in (["group"], ["kind", "group"]):
         print(faces.groupby(by)["kept"].agg(kept="sum", of="size").to_string())
+    lost = faces[~faces["kept"]]
+    for group, rows in lost.groupby("group"):
+        print(f"{group}: MTCNN finds a face in {sum(map(mtcnn_finds_a_face, images[rows.index.tolist()]))} of the lost")
 
     damaged = table.drop(faces.index)
     faceless = pd.Series([not mtcnn_finds_a_face(images[row]) for row in damaged.index], damaged.index)
