@@ -39,7 +39,7 @@ def _name_axes(panel: Axes, names: list[str], has_row_names: bool, has_column_na
         rows = columns = [str(number) for number in numbers]
     elif len(names) > MOST_WRITTEN:
         columns = [str(number) for number in numbers]
-        rows = [f"{name} {number}" for number, name in zip(numbers, rows, strict=True)]
+        rows = [f"{name} ({number})" for number, name in zip(numbers, rows, strict=True)]
     panel.set_xticks([])
     panel.set_yticks([])
     if has_column_names:

@@ -51,11 +51,14 @@ def _fill_floats(blocks: Iterable[Block]) -> list[list[Block]]:
 
 def _floats(label: str, table: Table) -> Iterator[str]:
     """Yield the lines of a table's floats. They span both columns if the table is wider than one."""
-    parts = list(tabulars(table))
+    parts = list(tabulars(table, PAGE_LINES))
     is_wide = any(part.width > COLUMN for part in parts)
+    notes = list(_notes(table, PAGE if is_wide else COLUMN))
+    beside_notes = PAGE_LINES - sum(note.height for note in notes)
+    if parts and parts[-1].height > beside_notes > PAGE_LINES / 2:
+        parts = list(tabulars(table, beside_notes))  # Otherwise the notes would stand in a float by themselves.
     environment, places = ("table*", "tp") if is_wide else ("table", "tbp")
-    blocks = [*map(_boxed, parts), *_notes(table, PAGE if is_wide else COLUMN)]
-    for number, own in enumerate(_fill_floats(blocks)):
+    for number, own in enumerate(_fill_floats([*map(_boxed, parts), *notes])):
         if number and number % FLOATS_AT_ONCE == 0:
             yield r"\clearpage"
         yield rf"\begin{{{environment}}}[{places}]"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .escape import breakable, escape
 from .model import Cell, Entry, Row, Section, Table
 from .splitting import column_sets, even_parts
-from .type_sizes import GAP, PAGE, PAGE_LINES, cell_width, lines, text_width
+from .type_sizes import GAP, PAGE, cell_width, lines, text_width
 
 MARKS = {
     None: "{}",
@@ -117,10 +117,10 @@ def _tabular(sections: Sequence[Section], stubs: int) -> Block:
     return Block("\n".join(source), width, sum(line.height for line in body) + 3 * RULE)
 
 
-def _pages(sections: Sequence[Section], stubs: int) -> Iterator[list[Section]]:
+def _pages(sections: Sequence[Section], stubs: int, height: float) -> Iterator[list[Section]]:
     """Share the rows out over pages. Those of one method stay together if they fit on one."""
     heads = [_tabular([Section(each.title, each.header, each.rows[:1])], stubs).height for each in sections]
-    room = PAGE_LINES - max(heads)
+    room = height - max(heads)
     runs: list[tuple[Section, list[Row]]] = []
     heights: list[float] = []
     for section, head in zip(sections, heads, strict=True):
@@ -139,15 +139,15 @@ def _pages(sections: Sequence[Section], stubs: int) -> Iterator[list[Section]]:
         yield list(page.values())
 
 
-def tabulars(table: Table) -> Iterator[Block]:
-    """Cut a table by its rows and then by its columns, and set each part."""
+def tabulars(table: Table, height: float) -> Iterator[Block]:
+    """Cut a table into parts of at most `height` lines that each fit the width of a page, and set them."""
     sections = [section for section in table.sections if section.rows and section.header]
     if not sections:
         return
     padded = [section.with_columns(list(range(table.width))) for section in sections]
     of_labels, *widths = _widths(padded, table.stubs)
     parts = column_sets([width + GAP for width in widths], table.stubs, PAGE - of_labels)
-    for page in _pages(padded, table.stubs):
+    for page in _pages(padded, table.stubs, height):
         for columns in parts:
             cut = [section.with_columns(columns) for section in page]
             if filled := [section for section in cut if any(section.header[table.stubs :])]:

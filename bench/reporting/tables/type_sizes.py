@@ -13,7 +13,7 @@ from .model import Cell, Entry
 
 COLUMN, PAGE = 27.3, 56.5
 """The widths of a column and of the text in a narrow two-column format: 218 and 452 points."""
-PAGE_LINES = 48
+PAGE_LINES = 51
 """The lines of a table, with its notes, that fit below a caption on a page of 550 points."""
 GAP = 0.75
 """The space between two columns."""
