@@ -18,7 +18,7 @@ KID_BLOCK = 1000
 
 
 class Gaussian(NamedTuple):
-    """A mean, and a root R of the covariance R' R."""
+    """A normal distribution of features, held as its mean and a root R of its covariance R' R."""
 
     mean: Array
     root: Array
@@ -26,8 +26,15 @@ class Gaussian(NamedTuple):
     @classmethod
     def of(cls, mean: Array, covariance: Array) -> Self:
         values, vectors = np.linalg.eigh((covariance + covariance.T) / 2)
-        real = values > values[-1] * len(values) * np.finfo(float).eps
-        return cls(mean, np.sqrt(values[real])[:, None] * vectors[:, real].T)
+        is_above_rounding = values > values[-1] * len(values) * np.finfo(float).eps
+        return cls(mean, np.sqrt(values[is_above_rounding])[:, None] * vectors[:, is_above_rounding].T)
+
+
+def _fitted(rows: Array) -> tuple[Gaussian, Array]:
+    """Fit a Gaussian to (N, F) rows. Also return Q, whose orthonormal columns make Q R the centred, scaled rows."""
+    mean = rows.mean(axis=0)
+    q, root = np.linalg.qr((rows - mean) / np.sqrt(len(rows) - 1))
+    return Gaussian(mean, root), q
 
 
 def _usable(features: NDArray[np.floating]) -> Array:
@@ -38,7 +45,8 @@ def _estimate(value: float, influences: tuple[Array, Array], seed: int) -> Estim
     """Put an interval around `value`, given each latent's influence on it in the two sets."""
     first, second = influences
     columns = np.full((max(len(first), len(second)), 2), np.nan)
-    columns[: len(first), 0], columns[: len(second), 1] = first - first.mean(), second - second.mean()
+    columns[: len(first), 0] = first - first.mean()
+    columns[: len(second), 1] = second - second.mean()
     spread = bootstrap(columns, lambda means: means.sum(axis=-1), seed)
     return Estimate(value, value + spread.low - spread.value, value + spread.high - spread.value, len(first))
 
@@ -59,27 +67,26 @@ def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.float
     >>> round(frechet_distance(np.array([[0.0], [2.0]]), np.array([[3.0], [5.0]]), seed=0).value, 9)
     9.0
     """
-    a, b = _usable(features), None if isinstance(reference, Gaussian) else _usable(reference)
+    a = _usable(features)
+    b = None if isinstance(reference, Gaussian) else _usable(reference)
     if len(a) < 2 or (b is not None and len(b) < 2):
         return NO_FIGURE
-
-    def factors(rows: Array) -> tuple[Array, Gaussian]:
-        q, r = np.linalg.qr((rows - rows.mean(axis=0)) / np.sqrt(len(rows) - 1))
-        return q, Gaussian(rows.mean(axis=0), r)
-
-    q_a, (mean_a, r_a) = factors(a)
-    q_b, (mean_b, r_b) = (None, reference) if b is None else factors(b)
+    (mean_a, root_a), q_a = _fitted(a)
+    (mean_b, root_b), q_b = (reference, None) if b is None else _fitted(b)
     shift = mean_a - mean_b
-    left, singular, right = np.linalg.svd(r_a @ r_b.T, full_matrices=False)
-    value = shift @ shift + np.square(r_a).sum() + np.square(r_b).sum() - 2 * singular.sum()
+    left, singular, right = np.linalg.svd(root_a @ root_b.T, full_matrices=False)
+    value = shift @ shift + np.square(root_a).sum() + np.square(root_b).sum() - 2 * singular.sum()
 
-    def influence(centred: Array, towards: Array, vectors: Array) -> Array:
-        shared = (len(centred) - 1) * np.square(vectors) @ singular
-        return 2 * centred @ towards + np.square(centred).sum(axis=1) - shared
+    def influence(centred: Array, away: Array, vectors: Array) -> Array:
+        """Differentiate the three terms of the distance with respect to the weight of each row of one set."""
+        through_mean = 2 * centred @ away
+        through_trace = np.square(centred).sum(axis=1)
+        through_root = (len(centred) - 1) * np.square(vectors) @ singular
+        return through_mean + through_trace - through_root
 
+    of_features = influence(a - mean_a, shift, q_a @ left)
     of_reference = np.zeros(len(a)) if b is None else influence(b - mean_b, -shift, q_b @ right.T)
-    influences = influence(a - mean_a, shift, q_a @ left), of_reference
-    estimate = _estimate(max(float(value), 0.0), influences, seed)
+    estimate = _estimate(max(float(value), 0.0), (of_features, of_reference), seed)
     return estimate._replace(low=max(estimate.low, 0.0))
 
 
@@ -106,10 +113,13 @@ def kernel_distance(features: NDArray[np.floating], reference: NDArray[np.floati
         return (x @ y.T / x.shape[1] + 1) ** 3
 
     def witness(own: Array, other: Array) -> Array:
+        """Return how much more each member resembles the rest of its own set than the other set."""
         within = kernel(own, own)
-        return (within.sum(axis=1) - within.diagonal()) / (len(own) - 1) - kernel(own, other).mean(axis=1)
+        to_own = (within.sum(axis=1) - within.diagonal()) / (len(own) - 1)
+        return to_own - kernel(own, other).mean(axis=1)
 
-    count = min(ceil(max(len(a), len(b)) / KID_BLOCK), min(len(a), len(b)) // 2)
+    smaller, larger = sorted([len(a), len(b)])
+    count = min(ceil(larger / KID_BLOCK), smaller // 2)  # Every block needs two members of each set.
     if count > 1:  # Blocks of a sorted set would each hold one kind of image.
         a, b = (np.random.default_rng(seed).permutation(rows) for rows in (a, b))
     blocks = list(zip(np.array_split(a, count), np.array_split(b, count), strict=True))
