@@ -103,7 +103,7 @@ def _read_reference(path: Path, networks: Networks) -> Reference:
     if path.is_dir():
         return reference.from_images(path, embed, batch.size, channels=networks.images.shape[1])
     width = embed(networks.images[:1]).shape[1]
-    return reference.from_file(path, networks.components["features"].as_json(), embed, width)
+    return reference.from_file(path, networks.components["features"], embed, width)
 
 
 def _new_record(networks: Networks, settings: Settings, bound: list[str], methods: dict[str, Method]) -> RunRecord:

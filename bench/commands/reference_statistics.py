@@ -11,7 +11,7 @@ from ..scoring.checked_calls import CheckedCalls
 
 
 def make_statistics(images: Path, out: Path, features: str, batch_size: int, device_name: str | None) -> int:
-    """Return the number of images that counted."""
+    """Write the statistics of a folder of images to `out`, and return the number of images that counted."""
     images, out, device = images.expanduser(), out.expanduser(), find_device(device_name)
     if not images.is_dir():
         raise InputError(f"{images.absolute()} is not a folder. Give the folder of the reference images.")
@@ -21,9 +21,9 @@ def make_statistics(images: Path, out: Path, features: str, batch_size: int, dev
         raise InputError(f"--batch-size is {batch_size}. Give a whole number from 1 up.")
     with full_precision():
         extractor = specs.find("features", features).build(device=device)
-        embed = partial(
-            CheckedCalls(extractor, {"features": extractor}, device).read, "features"
-        )  # Nothing is rendered.
+        # Nothing is rendered, so the extractor may stand in for the generator.
+        calls = CheckedCalls(extractor, {"features": extractor}, device)
+        embed = partial(calls.read, "features")
         made = reference.from_images(images, embed, batch_size)
         reference.write_statistics(out, made, extractor.name, embed)
     return made.count

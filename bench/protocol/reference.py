@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby, islice
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from torch import Tensor
 from ..errors import InputError, describe
 from ..files import files_under, sha256, whole_file
 from ..metrics.distances import Gaussian
+from ..metrics.intervals import Array
+from ..records import ComponentRecord
 from ..weights import checkpoints
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm")
@@ -33,12 +36,41 @@ Embed = Callable[[Tensor], NDArray[np.floating]]
 
 @dataclass(frozen=True)
 class Reference:
+    """What the distances need of the user's images, in place of the features of unedited ones."""
+
     gaussian: Gaussian
     features: NDArray[np.floating] | None
+    """The features of some of the images, for KID. Other tools' files have none."""
     count: int
-    """Of images. 0 if the file does not say."""
+    """The number of images, or 0 if the file does not say."""
     digest: str
+    """The hash by which a run folder knows this reference from others."""
     image_shape: tuple[int, ...] = ()
+
+
+class _Moments:
+    """Sums features batch by batch, for their mean and covariance. Rows with a NaN are passed over."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._origin: Any = None
+        self._sum: Any = 0.0
+        self._products: Any = 0.0
+
+    def add(self, rows: NDArray[np.floating]) -> None:
+        rows = rows[np.isfinite(rows).all(axis=1)].astype(np.float64)
+        if not len(rows):
+            return
+        if self._origin is None:
+            self._origin = rows[0]  # Sums that are taken about a member lose no digits to a large mean.
+        shifted = rows - self._origin
+        self.count += len(rows)
+        self._sum += shifted.sum(axis=0)
+        self._products += shifted.T @ shifted
+
+    def gaussian(self) -> Gaussian:
+        covariance = (self._products - np.outer(self._sum, self._sum) / self.count) / (self.count - 1)
+        return Gaussian.of(self._origin + self._sum / self.count, covariance)
 
 
 def _read_image(path: Path, channels: int) -> Tensor:
@@ -54,40 +86,39 @@ def _read_image(path: Path, channels: int) -> Tensor:
 
 
 def _batches(images: Iterator[Tensor], size: int) -> Iterator[Tensor]:
+    """Stack neighbouring images of one shape, up to `size` at a time."""
     for _, alike in groupby(images, key=lambda image: image.shape):
         while batch := list(islice(alike, size)):
             yield torch.stack(batch)
 
 
+def _image_paths(folder: Path) -> list[Path]:
+    def is_hidden(path: Path) -> bool:
+        return any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+
+    paths = (path for path in files_under(folder) if path.suffix.lower() in IMAGE_SUFFIXES)
+    return sorted(path for path in paths if path.is_file() and not is_hidden(path))
+
+
 def from_images(folder: Path, embed: Embed, batch_size: int, channels: int = 3) -> Reference:
     """Read every image under `folder`, apart from hidden ones. Memory does not grow with their number."""
-    paths = [
-        path
-        for path in sorted(files_under(folder))
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and path.is_file()
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-    ]
+    paths = _image_paths(folder)
     if len(paths) < 2:
         raise InputError(f"{folder} holds {len(paths)} image(s) ({', '.join(IMAGE_SUFFIXES)}). A reference needs two.")
-    shown = track(paths, "Reference images", console=Console(stderr=True), transient=True)
-    seen, count, stride, kept = 0, 0, -(-len(paths) // KEPT_FEATURES), []
-    origin: Any = None
-    total: Any = 0.0
-    products: Any = 0.0
-    for images in _batches((_read_image(path, channels) for path in shown), batch_size):
-        rows, shape = embed(images), images.shape[1:]
-        kept.append(rows[-seen % stride :: stride])
+    with_progress = track(paths, "Reference images", console=Console(stderr=True), transient=True)
+    stride = ceil(len(paths) / KEPT_FEATURES)
+    moments, kept, seen = _Moments(), [], 0
+    for images in _batches((_read_image(path, channels) for path in with_progress), batch_size):
+        rows = embed(images)
+        moments.add(rows)
+        kept.append(rows[-seen % stride :: stride].copy())  # A view would keep the whole batch alive.
         seen += len(rows)
-        if len(rows := rows[np.isfinite(rows).all(axis=1)].astype(np.float64)):
-            origin = rows[0] if origin is None else origin  # Sums about a member lose no digits.
-            count, total = count + len(rows), total + (rows - origin).sum(axis=0)
-            products += (rows - origin).T @ (rows - origin)
-    if count < 2:
-        raise InputError(f"The extractor could read only {count} of the images in {folder}. A reference needs two.")
-    covariance = (products - np.outer(total, total) / count) / (count - 1)
+    if moments.count < 2:
+        raise InputError(
+            f"The extractor could read only {moments.count} of the images in {folder}. A reference needs two."
+        )
     digest = hashlib.sha256(" ".join(sorted(map(sha256, paths))).encode()).hexdigest()
-    return Reference(Gaussian.of(origin + total / count, covariance), np.concatenate(kept), count, digest, shape)
+    return Reference(moments.gaussian(), np.concatenate(kept), moments.count, digest, images.shape[1:])
 
 
 def _entries(path: Path) -> Mapping[str, Any]:
@@ -102,50 +133,60 @@ def _entries(path: Path) -> Mapping[str, Any]:
 
 
 def _probe(embed: Embed, shape: Any) -> NDArray[np.floating]:
-    """An extractor is known by its features of one fixed picture."""
+    """Return the features of one fixed picture, by which an extractor is known."""
     waves = torch.arange(int(np.prod(shape)), dtype=torch.float64).pow(1.5).sin()
     return np.nan_to_num(embed(waves.float().reshape(1, *map(int, shape)))[0])
 
 
-def _other_extractor(path: Path, entries: Mapping[str, Any], extractor: Mapping[str, Any], embed: Embed) -> str | None:
-    """Other tools' files do not name their extractor, but 2,048 features are those of Inception."""
-    width = np.size(entries.get("mu", entries.get("mean")))
-    if "probe" in entries and entries["probe"].any():  # A face recogniser gives none for the fixed picture.
+def _other_extractor(
+    path: Path, entries: Mapping[str, Any], width: int, extractor: ComponentRecord, embed: Embed
+) -> str | None:
+    """Describe the extractor behind a file of `width` features, if anything shows that it is not the run's."""
+    if "probe" in entries and entries["probe"].any():  # A face recogniser gives no features of the fixed picture.
         stored, found = entries["probe"], _probe(embed, entries["image_shape"])
-        same = stored.shape == found.shape and np.linalg.norm(stored - found) <= TOLERANCE * np.linalg.norm(stored)
-        return None if same else f"'{entries['extractor']}', which gives other features"
+        is_same = stored.shape == found.shape and np.linalg.norm(stored - found) <= TOLERANCE * np.linalg.norm(stored)
+        return None if is_same else f"'{entries['extractor']}', which gives other features"
     if "extractor" in entries:
-        return None if str(entries["extractor"]) == extractor["name"] else f"'{entries['extractor']}'"
-    if width == INCEPTION_WIDTH and extractor.get("distance") != "FID":
+        return None if str(entries["extractor"]) == extractor.name else f"'{entries['extractor']}'"
+    # Other tools' files do not name their extractor.
+    if width == INCEPTION_WIDTH and extractor.distance != "FID":
         return "Inception, to judge by its 2,048 features"
-    return (
-        "clean-fid's own resize, to judge by its name" if width == INCEPTION_WIDTH and "_clean_" in path.name else None
-    )
+    if width == INCEPTION_WIDTH and "_clean_" in path.name:
+        return "clean-fid's own resize, to judge by its name"
+    return None
 
 
-def from_file(path: Path, extractor: Mapping[str, Any], embed: Embed, width: int) -> Reference:
-    """`extractor` is the run's record of its extractor, whose features have `width` values."""
+def _mean_and_covariance(path: Path, entries: Mapping[str, Any]) -> tuple[Array, Array]:
+    for of_mean, of_covariance in [("mu", "sigma"), ("mean", "cov")]:
+        if of_mean in entries and of_covariance in entries:
+            mean = np.asarray(entries[of_mean], np.float64).ravel()
+            covariance = np.asarray(entries[of_covariance], np.float64)
+            if covariance.shape != (len(mean), len(mean)) or not np.isfinite(mean.sum() + covariance.sum()):
+                raise InputError(f"{path} holds no finite covariance for its {len(mean)} means. {REMAKE}")
+            return mean, covariance
+    raise InputError(f"{path} holds no statistics: neither mu and sigma, nor mean and cov. {REMAKE}")
+
+
+def from_file(path: Path, extractor: ComponentRecord, embed: Embed, width: int) -> Reference:
+    """Read a file of statistics. It must be of the run's extractor, which gives `width` features."""
     entries = _entries(path)
     if int(entries.get("format_version", 1)) > FORMAT_VERSION:
         raise InputError(f"{path} was made by a later release. Upgrade latent-edit-bench.")
-    keys = next((pair for pair in [("mu", "sigma"), ("mean", "cov")] if set(pair) <= entries.keys()), None)
-    if keys is None:
-        raise InputError(f"{path} holds no statistics: neither mu and sigma, nor mean and cov. {REMAKE}")
-    mean, covariance = np.asarray(entries[keys[0]], np.float64).ravel(), np.asarray(entries[keys[1]], np.float64)
-    if covariance.shape != 2 * mean.shape or not np.isfinite(mean.sum() + covariance.sum()):
-        raise InputError(f"{path} holds no finite covariance for its {len(mean)} means. {REMAKE}")
-    other = _other_extractor(path, entries, extractor, embed)
-    if other or len(mean) != width:
+    mean, covariance = _mean_and_covariance(path, entries)
+    other = _other_extractor(path, entries, len(mean), extractor, embed)
+    if other is None and len(mean) != width:
+        other = f"one of {len(mean)} features, not {width}"
+    if other:
         raise InputError(
-            f"{path} was made with another extractor ({other or f'one of {len(mean)} features, not {width}'}) than "
-            f"this run's '{extractor['name']}', so a distance to it would mean nothing. {REMAKE}"
+            f"{path} was made with another extractor ({other}) than this run's '{extractor.name}', "
+            f"so a distance to it would mean nothing. {REMAKE}"
         )
     features = entries.get("features") if "probe" in entries else None
     return Reference(Gaussian.of(mean, covariance), features, int(entries.get("count", 0)), sha256(path))
 
 
 def write_statistics(path: Path, reference: Reference, extractor: str, embed: Embed) -> None:
-    """`mu` and `sigma` are what pytorch-fid reads too."""
+    """Write a file that `from_file` reads. pytorch-fid can read its `mu` and `sigma` too."""
     mean, root = reference.gaussian
     assert reference.features is not None
     with whole_file(path) as scratch, scratch.open("wb") as file:

@@ -1,6 +1,7 @@
 """The Fréchet distance to a user's images or statistics."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def extractor(tmp_path):
 def measure(run, extractor):
     def call(reference, **options):
         world = {"gan": twisted.Twisted(), "predictors": twisted.Factors(), "method": "ganspace", "features": extractor}
-        return run(**world | options, reference=reference, tests="fid", fid_samples=2000, batch_size=2000)["fid"]
+        return run(**world | {"fid_samples": 2000} | options, reference=reference, tests="fid", batch_size=2000)["fid"]
 
     return call
 
@@ -75,6 +76,15 @@ def test_a_folder_and_every_kind_of_statistics_file_give_the_textbook_distance(m
         theirs = measure(tmp_path / name)
         pd.testing.assert_frame_equal(theirs[["fid", "floor", "low"]], rows[["fid", "floor", "low"]], rtol=1e-5)
         assert theirs["kid"].isna().all()
+
+
+def test_a_statistics_file_of_format_1_opens(measure, folder, extractor):
+    """Release 0.3.0 wrote the file, from the same pictures and with the same extractor."""
+    stored = Path(twisted.__file__).parent / "fixtures" / "statistics-v1.npz"
+    # With few latents KID has one block, so that the order of the pictures does not count.
+    pd.testing.assert_frame_equal(measure(stored, fid_samples=50), measure(folder, fid_samples=50), rtol=1e-5)
+    with pytest.raises(bench.InputError, match="another extractor"):
+        measure(stored, features=extractor.replace(":corners", ":other"))
 
 
 @pytest.mark.parametrize(("count", "distinct"), [(2, 2), (5, 1), (40, 3), (200, 200)])
