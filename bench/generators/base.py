@@ -1,6 +1,6 @@
 """What the built-in generators share: where their latents come from, and in which space they are edited."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -78,6 +78,7 @@ class Styled(FromNoise):
     Attributes:
         mapping: The layers from z to the editing space, or None if that space is Z.
         onwards: The layers from the editing space to W.
+        style_layers: The kind, `conv` or `rgb`, and the number of channels of each modulated layer.
     """
 
     gan_type = "StyleGAN2"
@@ -115,6 +116,46 @@ class Styled(FromNoise):
         rows = latents.to(next(self.parameters())).flatten(0, -2)
         ws = self.onwards(rows).reshape(latents.shape)
         return ws if ws.ndim == 3 else ws[:, None].expand(-1, layers, -1)
+
+    def layer_styles(self, ws: Tensor) -> list[Tensor]:
+        """Turn (B, layers, dim) latents of W into the (B, channels) style of each modulated layer."""
+        raise NotImplementedError
+
+    def synthesise(self, styles: Sequence[Tensor]) -> Tensor:
+        """Make images of what `layer_styles` returns. A latent reaches its image in no other way."""
+        raise NotImplementedError
+
+    def parts(self, batch: Tensor) -> Sequence[Tensor]:
+        """Split a batch into the parts that are rendered at once."""
+        return [batch]
+
+    @torch.no_grad()
+    def list_style_layers(self, rgb_layers: Container[int]) -> None:
+        """Set `style_layers`, given the numbers of the modulated layers that turn features into colours."""
+        styles = self.layer_styles(torch.zeros(1, self.num_layers, self.latent_dim))
+        kinds = ["rgb" if number in rgb_layers else "conv" for number in range(len(styles))]
+        self.style_layers = [(kind, style.shape[1]) for kind, style in zip(kinds, styles, strict=True)]
+
+    def render(self, latents: Tensor) -> Tensor:
+        """Make images of (B, dim) or (B, layers, dim) latents."""
+        images = [self.synthesise(self.layer_styles(ws)) for ws in self.parts(self.per_layer(latents))]
+        return torch.cat(images).contiguous()
+
+    def styles(self, latents: Tensor) -> Tensor:
+        """Return the (B, S) style channels of latents, one layer of `style_layers` after another."""
+        return torch.cat(self.layer_styles(self.per_layer(latents)), dim=1)
+
+    def render_styles(self, styles: Tensor) -> Tensor:
+        """Make images of (B, S) style channels, whether or not a latent has them."""
+        widths = [width for _, width in self.style_layers]
+        if styles.shape[1:] != (sum(widths),):
+            raise InputError(f"Styles must have shape (B, {sum(widths)}), not {tuple(styles.shape)}.")
+        styles = styles.to(next(self.parameters()))
+        if torch.is_autocast_enabled(styles.device.type):
+            # `render` then has its styles in the lower precision. Wider ones would widen every activation.
+            styles = styles.to(torch.get_autocast_dtype(styles.device.type))
+        images = [self.synthesise(part.split(widths, dim=1)) for part in self.parts(styles)]
+        return torch.cat(images).contiguous()
 
     def style_weights(self) -> list[Tensor]:
         """Return for each layer the matrix (rows, dim) that turns its w into styles."""

@@ -1,12 +1,14 @@
 """`stylegan2-mobile`: a student of StyleGAN2-FFHQ config-f that keeps the teacher's W space."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from ..errors import InputError, describe
 from ..weights.lookup import WeightFile, WheelFile
 from .base import Styled, in_parts
-from .mobile_network import NUM_LAYERS, Constants, Synthesis, mapping_layers
+from .mobile_network import NUM_LAYERS, RGB_STYLE, Constants, Synthesis, mapping_layers
 from .openvino_ir import read_constants
 
 SIDE = 1024
@@ -44,6 +46,7 @@ class FaceGenerator(Styled):
 
     latent_dim = 512
     num_layers = NUM_LAYERS
+    approximates_layers = True
     default_predictors = "compact"
     default_features = "dinov2-small"
     weight_files = WEIGHTS
@@ -70,12 +73,19 @@ class Mobile(FaceGenerator):
     def __init__(self, *, space: str | int = "w", truncation: float | None = None) -> None:
         super().__init__(space, truncation)
         self.take_fingerprint(*WEIGHTS)
+        self.list_style_layers(rgb_layers=[RGB_STYLE])
 
-    def render(self, latents: Tensor) -> Tensor:
-        return self.render_for(latents, SIDE)
+    def layer_styles(self, ws: Tensor) -> list[Tensor]:
+        return self.synthesis.styles(ws)
+
+    def synthesise(self, styles: Sequence[Tensor]) -> Tensor:
+        return self.synthesis(styles)
+
+    def parts(self, batch: Tensor) -> Sequence[Tensor]:
+        return in_parts(batch, SIDE)
 
     def render_for(self, latents: Tensor, side: int) -> Tensor:
         """Make the images averaged down to `side`, if that divides their own."""
         shrink = SIDE // side if SIDE % side == 0 else 1
-        parts = in_parts(self.per_layer(latents), SIDE)
-        return torch.cat([self.synthesis(part, shrink) for part in parts]).contiguous()
+        images = [self.synthesis(self.layer_styles(ws), shrink) for ws in self.parts(self.per_layer(latents))]
+        return torch.cat(images).contiguous()

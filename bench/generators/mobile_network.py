@@ -17,8 +17,20 @@ from .mapping import SLOPE
 
 NUM_LAYERS = 18
 NUM_BLOCKS = 7
+RGB_STYLE = 1 + 3 * NUM_BLOCKS
+"""The place of the RGB layer's style. Before it come the stem's style, and three for each block."""
 
 Constants = Sequence[tuple[str, Tensor]]
+
+
+def of_block(number: int) -> slice:
+    """Return the places of a block's styles: those of its wavelet bands, and of its first and second layers."""
+    return slice(1 + 3 * number, 4 + 3 * number)
+
+
+def scaled(x: Tensor, style: Tensor) -> Tensor:
+    """Multiply the channels of (B, C, H, W) features by a (B, C) style."""
+    return x * style[:, :, None, None]
 
 
 def following(constants: Constants, name: str, count: int) -> list[Tensor]:
@@ -54,7 +66,7 @@ def mapping_layers(constants: Constants) -> list[Affine]:
 
 
 class Style(nn.Module):
-    """The factors (B, C, 1, 1) by which one w scales a layer's input channels."""
+    """The factors (B, C) by which one w scales a layer's input channels."""
 
     def __init__(self, constants: Constants, name: str, of_bands: bool = False) -> None:
         super().__init__()
@@ -67,7 +79,7 @@ class Style(nn.Module):
         self.weight, self.bias = frozen(weight), frozen(bias)
 
     def forward(self, w: Tensor) -> Tensor:
-        return F.linear(w, self.weight, self.bias)[:, :, None, None]
+        return F.linear(w, self.weight, self.bias)
 
 
 class Stem(nn.Module):
@@ -80,8 +92,8 @@ class Stem(nn.Module):
         self.start, self.weight = frozen(start), frozen(by_band(weight))
         self.offset = frozen(by_band((noise + bias)[0]))
 
-    def forward(self, w: Tensor) -> Tensor:
-        return F.leaky_relu_(convolve(self.start * self.style(w), self.weight).add_(self.offset), SLOPE)
+    def forward(self, style: Tensor) -> Tensor:
+        return F.leaky_relu_(convolve(scaled(self.start, style), self.weight).add_(self.offset), SLOPE)
 
 
 class SeparableLayer(nn.Module):
@@ -97,12 +109,12 @@ class SeparableLayer(nn.Module):
             pointwise, bias = by_band(pointwise), by_band(bias)
         self.pointwise, self.bias = frozen(pointwise), frozen(bias)
 
-    def spread(self, x: Tensor, w: Tensor) -> Tensor:
+    def spread(self, x: Tensor, style: Tensor) -> Tensor:
         """Scale each channel by its style, and convolve it with its own 3 x 3 kernel."""
         if len(x) == 1:  # Its style can scale the kernel, which saves a pass over the image.
-            return convolve(x, self.depthwise * self.style(w)[0, :, None])
+            return convolve(x, self.depthwise * style[0, :, None, None, None])
         x = convolve(x, self.depthwise)
-        return x.mul_(self.style(w).to(x.dtype))
+        return x.mul_(style[:, :, None, None].to(x.dtype))
 
     def mix(self, x: Tensor, noise: bool = False) -> Tensor:
         """Apply the 1 x 1 convolution, which has the demodulation folded in, the fixed noise and a leaky ReLU."""
@@ -111,8 +123,8 @@ class SeparableLayer(nn.Module):
         x = convolve(x, self.pointwise, self.bias)
         return F.leaky_relu_(x.add_(self.noise.to(x.dtype)), SLOPE)
 
-    def forward(self, x: Tensor, w: Tensor) -> Tensor:
-        return self.mix(self.spread(x, w), noise=True)
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        return self.mix(self.spread(x, style), noise=True)
 
 
 class Block(nn.Module):
@@ -125,9 +137,14 @@ class Block(nn.Module):
         self.first = SeparableLayer(constants, f"m.layers.{number}.conv1")
         self.second = SeparableLayer(constants, f"m.layers.{number}.conv2", makes_bands=number < NUM_BLOCKS - 1)
 
-    def forward(self, x: Tensor, ws: Tensor) -> Tensor:
-        x = inverse_haar(x, self.style(ws[:, self.layer]))
-        return self.second(self.first(x, ws[:, self.layer]), ws[:, self.layer + 1])
+    def styles(self, ws: Tensor) -> list[Tensor]:
+        w, next_w = ws[:, self.layer], ws[:, self.layer + 1]
+        return [self.style(w), self.first.style(w), self.second.style(next_w)]
+
+    def forward(self, x: Tensor, styles: Sequence[Tensor]) -> Tensor:
+        of_bands, of_first, of_second = styles
+        x = inverse_haar(x, of_bands[:, :, None, None])
+        return self.second(self.first(x, of_first), of_second)
 
 
 class ToImage(nn.Module):
@@ -140,21 +157,18 @@ class ToImage(nn.Module):
         weight, bias = following(constants, f"{name}.weight", 2)
         self.weight, self.bias = frozen(by_band(weight)), frozen(by_band(bias.flatten()))
 
-    def modulate(self, x: Tensor, ws: Tensor) -> Tensor:
-        return x * self.style(ws[:, 2 * NUM_BLOCKS + 1 :].mean(dim=1))
-
     def bands(self, x: Tensor) -> Tensor:
         return convolve(x, self.weight, self.bias)
 
-    def forward(self, x: Tensor, ws: Tensor, shrink: int = 1) -> Tensor:
+    def forward(self, x: Tensor, style: Tensor, shrink: int = 1) -> Tensor:
         """This layer is linear, and a 2 x 2 mean is half the low band. So an image can be averaged down before it."""
         if shrink == 1:
-            return inverse_haar(self.bands(self.modulate(x, ws)))
-        return self.bands(self.modulate(F.avg_pool2d(x, shrink // 2), ws))[:, :3] / 2
+            return inverse_haar(self.bands(scaled(x, style)))
+        return self.bands(scaled(F.avg_pool2d(x, shrink // 2), style))[:, :3] / 2
 
 
 class Synthesis(nn.Module):
-    """From (B, 18, 512) latents to (B, 3, 1024, 1024) images."""
+    """From (B, 18, 512) latents to styles, and on to (B, 3, 1024, 1024) images."""
 
     def __init__(self, constants: Constants) -> None:
         super().__init__()
@@ -162,12 +176,20 @@ class Synthesis(nn.Module):
         self.blocks: Any = nn.ModuleList(Block(constants, number) for number in range(NUM_BLOCKS))
         self.to_image = ToImage(constants)
 
-    def features(self, ws: Tensor, blocks: int) -> Tensor:
+    def styles(self, ws: Tensor) -> list[Tensor]:
+        """Return a (B, channels) style for each modulated layer, in the order in which the layers run."""
+        styles = [self.stem.style(ws[:, 0])]
+        for block in self.blocks:
+            styles += block.styles(ws)
+        last_w = ws[:, 2 * NUM_BLOCKS + 1 :].mean(dim=1)
+        return [*styles, self.to_image.style(last_w)]
+
+    def features(self, styles: Sequence[Tensor], blocks: int) -> Tensor:
         """Stop after `blocks` blocks, at a side of 4 * 2**blocks."""
-        x = self.stem(ws[:, 0])
-        for block in self.blocks[:blocks]:
-            x = block(x, ws)
+        x = self.stem(styles[0])
+        for number, block in enumerate(self.blocks[:blocks]):
+            x = block(x, styles[of_block(number)])
         return x
 
-    def forward(self, ws: Tensor, shrink: int = 1) -> Tensor:
-        return self.to_image(self.features(ws, NUM_BLOCKS), ws, shrink)
+    def forward(self, styles: Sequence[Tensor], shrink: int = 1) -> Tensor:
+        return self.to_image(self.features(styles, NUM_BLOCKS), styles[RGB_STYLE], shrink)

@@ -1,6 +1,6 @@
 """StyleGAN2 from any of its checkpoints."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -45,6 +45,7 @@ class StyleGAN2(Styled):
         self.num_layers = len(self.synthesis.layers) + 1
         self.resolution = 2 ** (self.num_layers // 2 + 1)
         self.batch_size = 4 if self.resolution > 256 else 16
+        self.list_style_layers(rgb_layers=range(1, 3 * len(self.synthesis.to_images), 3))
         if clamp is None and not checkpoint.records_clamp:
             self._refuse_if_clamp_matters(checkpoint)
 
@@ -53,7 +54,8 @@ class StyleGAN2(Styled):
         """A network that was trained with ADA's clamp may rely on it, and one that was not may be spoilt by it."""
         clamped = Synthesis(Tensors(checkpoint.state), ADA_CLAMP)
         for ws in self.per_layer(self.sample(2, 0)).split(1):
-            if (clamped(ws) - self.synthesis(ws)).abs().max() > 1 / 255:
+            styles = self.layer_styles(ws)
+            if (clamped(styles) - self.synthesis(styles)).abs().max() > 1 / 255:
                 raise InputError(
                     "This state dict does not record whether its StyleGAN2 clamps its activations, and its images "
                     "depend on that. Add :clamp=256 to its path if it was trained with stylegan2-ada or the stylegan3 "
@@ -62,9 +64,14 @@ class StyleGAN2(Styled):
 
     def style_weights(self) -> list[Tensor]:
         """Return the style matrices of the convolutions, and of the last RGB layer, which alone reads the last w."""
-        parts: list[Any] = [*self.synthesis.layers, self.synthesis.to_images[-1]]
+        parts = [*self.synthesis.layers, self.synthesis.to_images[-1]]
         return [part.style.weight for part in parts]
 
-    def render(self, latents: Tensor) -> Tensor:
-        parts = in_parts(self.per_layer(latents), self.resolution)
-        return torch.cat([self.synthesis(part) for part in parts])
+    def layer_styles(self, ws: Tensor) -> list[Tensor]:
+        return self.synthesis.styles(ws)
+
+    def synthesise(self, styles: Sequence[Tensor]) -> Tensor:
+        return self.synthesis(styles)
+
+    def parts(self, batch: Tensor) -> Sequence[Tensor]:
+        return in_parts(batch, self.resolution)

@@ -1,6 +1,8 @@
 """StyleGAN2 (Karras et al., 2020) in plain torch, built from tensors under rosinality's names."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -55,8 +57,7 @@ class Layer(Modulated):
         noise = tensors.take(f"noises.noise_{number}") if has_noise else torch.zeros(1)
         self.noise = frozen(noise * tensors.take(f"{name}.noise.weight"))
 
-    def forward(self, x: Tensor, w: Tensor) -> Tensor:
-        style = self.style(w)
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
         x = x * style[:, :, None, None]
         if self.blur is None:
             x = F.conv2d(x, self.weight, padding=1)
@@ -78,15 +79,15 @@ class ToImage(Modulated):
         if level:
             self.upsample = _filter(tensors, f"{name}.upsample.kernel", len(self.bias))
 
-    def forward(self, x: Tensor, w: Tensor, smaller: Tensor | None) -> Tensor:
-        image = self.clamped(F.conv2d(x * self.style(w)[:, :, None, None], self.weight, self.bias))
+    def forward(self, x: Tensor, style: Tensor, smaller: Tensor | None) -> Tensor:
+        image = self.clamped(F.conv2d(x * style[:, :, None, None], self.weight, self.bias))
         if smaller is None:
             return image
         return image + F.conv_transpose2d(smaller, self.upsample, stride=2, padding=1, groups=len(self.bias))
 
 
 class Synthesis(nn.Module):
-    """From (B, layers, dim) latents to images. `clamp` bounds the activations, as in NVIDIA's ADA networks."""
+    """From latents to styles, and on to images. `clamp` bounds the activations, as in NVIDIA's ADA networks."""
 
     def __init__(self, tensors: Tensors, clamp: float | None) -> None:
         super().__init__()
@@ -95,14 +96,28 @@ class Synthesis(nn.Module):
             levels += 1
         self.start = frozen(tensors.take("input.input"))
         has_noise = bool(tensors.count(r"noises\..*"))
-        self.layers = nn.ModuleList(Layer(tensors, number, clamp, has_noise) for number in range(2 * levels - 1))
-        self.to_images = nn.ModuleList(ToImage(tensors, level, clamp) for level in range(levels))
+        self.layers: Any = nn.ModuleList(Layer(tensors, number, clamp, has_noise) for number in range(2 * levels - 1))
+        self.to_images: Any = nn.ModuleList(ToImage(tensors, level, clamp) for level in range(levels))
 
-    def forward(self, ws: Tensor) -> Tensor:
+    def styles(self, ws: Tensor) -> list[Tensor]:
+        """Turn (B, layers, dim) latents into a (B, channels) style for each modulated layer.
+
+        They come in the order in which the layers run, which is how Wu et al. (2021) number them.
+        Each resolution ends with its RGB layer, so those are numbers 1, 4, 7 and so on.
+        """
+        styles = []
+        for number, layer in enumerate(self.layers):
+            styles.append(layer.style(ws[:, number]))
+            if number % 2 == 0:
+                styles.append(self.to_images[number // 2].style(ws[:, number + 1]))
+        return styles
+
+    def forward(self, styles: Sequence[Tensor]) -> Tensor:
+        remaining = iter(styles)
         x, image = self.start, None
         for number, layer in enumerate(self.layers):
-            x = layer(x, ws[:, number])
+            x = layer(x, next(remaining))
             if number % 2 == 0:
-                image = self.to_images[number // 2](x, ws[:, number + 1], image)
+                image = self.to_images[number // 2](x, next(remaining), image)
         assert image is not None
         return image
