@@ -12,6 +12,7 @@ from .contracts import Editor, EditorTraits, Features, Generator, GeneratorTrait
 from .errors import EditorError, InputError
 
 if TYPE_CHECKING:
+    from .commands.rank import rank
     from .commands.run import run
     from .commands.train import train
     from .loading.specs import load_editor, load_features, load_generator, load_predictors
@@ -22,6 +23,7 @@ _MODULES = {
     "load_features": "loading.specs",
     "load_generator": "loading.specs",
     "load_predictors": "loading.specs",
+    "rank": "commands.rank",
     "run": "commands.run",
     "score_latents": "scoring.standalone",
     "train": "commands.train",
@@ -41,6 +43,7 @@ __all__ = [
     "load_features",
     "load_generator",
     "load_predictors",
+    "rank",
     "run",
     "score_latents",
     "train",

@@ -133,6 +133,13 @@ class GeneratorTraits(Traits):
     """The paper's τ: the search tries amounts from -τ to τ."""
     pixel_range: tuple[float, float] | None = _stands_for("render")
     """The range of the images' values. If it is declared, the images are not examined for it."""
+    approximates_layers: bool = False
+    """Whether its layers only imitate those of the generator whose latent space it has. The tables then mark a method
+    that moves layers differently."""
+    styles: Callable[["Tensor"], "Tensor"] | None = _stands_for("render")
+    """Turns (B, latent_dim) or (B, num_layers, latent_dim) latents into their (B, S) style channels."""
+    render_styles: Callable[["Tensor"], "Tensor"] | None = _stands_for("render")
+    """Makes images of (B, S) style channels. Of `styles(latents)`, they are those of the latents."""
     render_for: Callable[["Tensor", int], "Tensor"] | None = _stands_for("render")
     """Renders latents averaged down to a side, for less than the whole images would cost."""
 
@@ -180,6 +187,10 @@ class EditorTraits(Traits):
 
     direction_names: Sequence[str] = ()
     """A name for each index."""
+    attribute_indices: Mapping[str, int] | None = None
+    """The index of each attribute that it offers. Such an editor is not searched."""
+    edits_in: str | None = None
+    """What `edit` takes and returns: `w+` for a latent for each layer, or `s` for the generator's style channels."""
     coordinates: Callable[["Tensor"], "Tensor"] | None = None
     """Returns the (B, K) coordinates of latents, of which an edit moves one column. DCI needs them."""
     taught_by: str | None = None

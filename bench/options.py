@@ -144,8 +144,6 @@ class Options(BaseModel):
 class ProtocolOptions(Options):
     """The options that reach the stages unchanged, as members of `run.settings`. A test's own option goes here."""
 
-    samples: Annotated[int, between(1, MAX_SAMPLES)] = 100
-    """Latents for commutativity, side effects and identity."""
     fid_samples: Annotated[int, between(2, MAX_SAMPLES)] = 200
     """Latents on each side of the Fréchet distance and KID."""
     normalization_samples: Annotated[int, between(1, MAX_SAMPLES)] = 100
@@ -174,14 +172,19 @@ class RunOptions(ProtocolOptions):
     """The extractor for the Fréchet distance and KID. Default: the generator's, else the identity embedding."""
     reference: str | Path | None = None
     """A folder of images, or a statistics file, in place of unedited images for those two distances."""
+    latents: str | Path | None = None
+    """A file of your own test latents, of shape (N, D) or (N, layers, D), in place of generated ones."""
+    samples: Annotated[int | None, between(1, MAX_SAMPLES)] = None
+    """Latents for commutativity, side effects and identity. Default: 100, or all of `--latents`."""
     out: str | Path = "run"
     """The run folder. The same command continues in it, and a new method is added to it."""
     attributes: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
     """As `a,b`. Default: the predictors' own choice, or all that they score."""
     groups: Annotated[str | Sequence[str | Sequence[str]] | None, BeforeValidator(_as_list)] = None
     """Edits to reorder for commutativity, as `a+b,c+d`. Default: the paper's groups, else pairs."""
-    index: Annotated[str | Sequence[str] | Mapping[str, int], BeforeValidator(_as_list), REPEATABLE] = ()
-    """Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. Repeat it for each."""
+    index: Annotated[str | Sequence[str] | Mapping[str, int | str], BeforeValidator(_as_list), REPEATABLE] = ()
+    """Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. K may be a direction's name. Repeat
+    it for each."""
     tests: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
     """The tests to run, as `a,b`. `bench list` shows them all, and which are run by default."""
     strengths: Annotated[str | Sequence[float], BeforeValidator(_read_strengths)] = (UNIT_EDIT,)
@@ -189,9 +192,9 @@ class RunOptions(ProtocolOptions):
     match: str | None = None
     """A method's label. The others take the indices most nearly parallel to its own, in place of a search."""
     search: Annotated[str | None, one_of("race", "exhaustive")] = None
-    """`race` or `exhaustive`. Default: that of the run folder, else `race`."""
+    """`race`, or `exhaustive` for the paper's sweep. Default: that of the run folder, else the protocol's."""
     search_samples: Annotated[int | None, between(2, MAX_SAMPLES)] = None
-    """Latents for the search. Default: the paper's 12."""
+    """The most latents that the search may use. Default: 128 in a race, and otherwise the paper's 12."""
     precision: Annotated[str, one_of("float32", "bfloat16")] = "float32"
     """`bfloat16` runs generator and predictors in that type, for all but commutativity."""
     compile: bool = False

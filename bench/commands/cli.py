@@ -83,20 +83,18 @@ def tables(*sources: str, out: Path | None = None) -> int:
 
 
 @app.command(sort_key=4)
-def rank(*runs: str) -> int:
+def rank(*runs: str, attributes: str | None = None) -> int:
     """Rank methods by their average errors, with the paired difference between neighbours.
 
     Args:
-        runs: Run folders. Those with the same settings are ranked together.
+        runs: Run folders. Those with the same settings are ranked together, and those of other seeds are pooled.
+        attributes: Average over the edits of these attributes alone, as `a,b`.
     """
     from ..reporting.tables.ranking import rankings
     from ..reporting.tables.terminal import show
-    from ..runs.comparable import sort_runs
-    from ..runs.sources import read_sources
+    from .rank import read_setups
 
-    if not (found := rankings(sort_runs(read_sources(runs, samples=True)))):
-        raise InputError("There is nothing to rank. Give a run folder with side effects, identity or commutativity.")
-    show(found)
+    show(rankings(*read_setups(runs, attributes)))
     return 0
 
 

@@ -54,8 +54,7 @@ class Measuring:
 
     def _cost(self, label: str, stage: Stage) -> int:
         record, settings = self.prepared.methods[label].record, self.prepared.settings
-        is_searched = len(record.index) < len(settings.attributes) and not record.match
-        return stage.cost(settings, record.num_directions if is_searched else 0)
+        return stage.cost(settings, record.num_directions if record.is_searched(settings.attributes) else 0)
 
     def _scorer(self, cache: ScoreCache) -> Scorer:
         precision = self.prepared.settings.precision
@@ -68,7 +67,7 @@ class Measuring:
             return EditorError(method.record.error)
         if isinstance(model, EditorError):
             return EditorError(f"'{method.record.match}', which it is to match, failed")
-        pools = Pools(prepared.networks.calls.generator, method.editor, prepared.settings)
+        pools = Pools(prepared.networks.calls.generator, method.editor, prepared.settings, prepared.latents)
         run = MethodRun(
             label=label,
             editor=method.editor,
@@ -153,6 +152,8 @@ class Measuring:
             record.state = settled(
                 record.state, state_of(outcome.editor, self.prepared.networks.calls.generator.object)
             )
+        if self.prepared.networks.calls.generator.traits.approximates_layers:
+            record.moves_layers = outcome.moves_layers()
         record.status, record.error, record.stages = "ok", None, [stage.name for stage in outcome.stages]
         self.folder.commit(label, record, outcome.frames(), outcome.pictures)
 

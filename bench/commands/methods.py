@@ -1,6 +1,5 @@
 """Find, load and check the editors that a command names."""
 
-import sys
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from ..loading.components import LoadedEditor
 from ..loading.fingerprints import describe_component, summarise
 from ..loading.specs import FoundSpec
 from ..options import RunOptions
-from ..protocol.given_indices import given_indices
+from ..protocol.given_indices import given_indices, read_choices
 from ..protocol.pools import PROBE, Draw, draw_for
 from ..runs.schema import MethodRecord
 from ..scoring.batching import Batches
@@ -64,7 +63,10 @@ def describe_editor(
     """Check an editor, and make its record. Only the indices that it may come to use are probed."""
     calls, count = batches.networks, int(editor.object.num_directions)
     facts = describe_component(editor, calls.generator.object).as_json()
-    indices = range(count) if len(given) < len(attributes) else sorted(given.values())
+    is_named = editor.traits.attribute_indices is not None
+    indices = range(count) if len(given) < len(attributes) and not is_named else sorted(given.values())
+    if is_named:
+        facts["offers"] = [name for name in attributes if name in given]
     shifts = check_editing(calls, editor, draw_for(calls.generator, editor, draw), indices, batches.batch.size)
     if editor.traits.search_truncation:
         facts["search_truncation"] = editor.traits.search_truncation
@@ -84,24 +86,24 @@ def _build(found: FoundSpec, batches: Batches) -> LoadedEditor | EditorError:
 def load_methods(
     options: RunOptions, found: Mapping[str, FoundSpec], batches: Batches, attributes: Sequence[str]
 ) -> dict[str, Method]:
-    counts = dict.fromkeys(found, sys.maxsize)
-    given_indices(options.index, attributes, counts)  # A typing error should not have to wait for a long fit.
-    built = {label: _build(each, batches) for label, each in found.items()}
-    counts |= {label: each.object.num_directions for label, each in built.items() if not isinstance(each, EditorError)}
-    given = given_indices(options.index, attributes, counts)
-
+    choices = read_choices(options.index, attributes, found)  # A typing error should not have to wait for a long fit.
     methods = {}
-    for label, editor in built.items():
+    for label, each in found.items():
+        editor = _build(each, batches)
         if isinstance(editor, EditorError):
-            record = MethodRecord(name=found[label].name, spec=found[label].spec, hash="", error=str(editor))
-            methods[label] = Method(None, record)
+            methods[label] = Method(None, MethodRecord(name=each.name, spec=each.spec, hash="", error=str(editor)))
             continue
-        if len(given[label]) < len(attributes) and counts[label] > MAX_DIRECTIONS:
+        if editor.traits.edits_in == "w+" and not batches.networks.generator.traits.num_layers:
+            raise InputError(f"'{label}' edits in W+, and the generator declares no num_layers.")
+        count = editor.object.num_directions
+        given = given_indices(label, choices[label], count, editor.traits, attributes)
+        record = describe_editor(batches, editor, given, attributes)
+        if record.is_searched(attributes) and count > MAX_DIRECTIONS:
             raise InputError(
-                f"'{label}' has {counts[label]:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "
+                f"'{label}' has {count:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "
                 "Offer fewer, or give every attribute its --index."
             )
-        methods[label] = Method(editor, describe_editor(batches, editor, given[label], attributes))
-        if options.match not in (None, label):
-            methods[label].record.match = options.match
+        if options.match not in (None, label) and record.offers is None:
+            record.match = options.match
+        methods[label] = Method(editor, record)
     return methods

@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..loading import specs
 from ..loading.spec_options import split_options
 from ..options import RunOptions, choose
-from ..protocol import reference
+from ..protocol import reference, user_latents
 from ..protocol.declarations import Stage
 from ..protocol.reference import Reference
 from ..protocol.settings import Settings, resolve
@@ -52,6 +52,8 @@ class Prepared:
     networks: Networks
     methods: dict[str, Method]
     reference: Reference | None
+    latents: Tensor | None
+    """The user's own test latents."""
     record: RunRecord
 
 
@@ -86,11 +88,26 @@ def _inherited_options(
     return {name: value for name, value in inherited.items() if getattr(options, name) is None}
 
 
-def _reference_path(options: RunOptions) -> Path | None:
-    path = None if options.reference is None else Path(options.reference).expanduser()
+def _existing(option: str, given: str | Path | None) -> Path | None:
+    path = None if given is None else Path(given).expanduser()
     if path and not path.exists():
-        raise InputError(f"The reference {path.absolute()} does not exist. Check the path given to --reference.")
+        raise InputError(f"{path.absolute()} does not exist. Check the path given to {option}.")
     return path
+
+
+def _on_own_latents(path: Path, options: RunOptions, settings: Settings, networks: Networks) -> tuple[Tensor, Settings]:
+    """Read the user's test latents, and fit the sizes of the pools to their number."""
+    latents = user_latents.read_latents(path, networks.calls.generator, like=networks.latents)
+    if options.samples and options.samples > len(latents):
+        raise InputError(f"--samples is {options.samples}, and {path} holds {len(latents)} latents. Leave it out.")
+    user_latents.refuse_if_faceless(path, latents, networks.batches)
+    fitted = {
+        "latents": user_latents.digest(latents),
+        "samples": options.samples or len(latents),
+        "normalization_samples": min(settings.normalization_samples, len(latents)),
+        "fid_samples": max(min(settings.fid_samples, len(latents)), 2),
+    }
+    return latents, settings.model_copy(update=fitted)
 
 
 def _read_reference(path: Path, networks: Networks) -> Reference:
@@ -127,16 +144,23 @@ def prepare(options: RunOptions, device: torch.device) -> Prepared:
     inherited = _inherited_options(options, stored, asked, repeated) if stored else {}
     needs = Needs(read_by([*asked, *repeated]), inherited)
     options = options.model_copy(update={**inherited, "precision": usable_precision(options.precision, device)})
-    reference_path = _reference_path(options)
+    reference_path, latents_path = _existing("--reference", options.reference), _existing("--latents", options.latents)
     fetch_ahead(options, needs.outputs, found.values())
 
     networks = load_networks(options, needs.outputs, device)
     predictors = networks.calls.readers["scores"]
     settings = resolve(options, networks.calls.generator.traits, predictors.object, predictors.traits)
+    latents = None
+    if latents_path:
+        latents, settings = _on_own_latents(latents_path, options, settings, networks)
     if stored:
         only_repeated = set(bound) - set(bound_by(asked))
         kept = {name: value for name, value in stored.settings.as_json().items() if name in only_repeated}
         settings = Settings(**settings.model_dump() | kept)
+        if settings.latents and latents is None:
+            raise InputError(
+                f"{options.folder} was measured on latents of your own. Give that file with --latents again."
+            )
         known_so_far = [name for name in bound if name != "reference"]
         refuse_conflicts(options.folder, stored, _new_record(networks, settings, known_so_far, {}))
 
@@ -151,4 +175,4 @@ def prepare(options: RunOptions, device: torch.device) -> Prepared:
     record = _new_record(networks, settings, bound, methods)
     if stored:
         refuse_conflicts(options.folder, stored, record)
-    return Prepared(asked, settings, needs, networks, methods, given_reference, record)
+    return Prepared(asked, settings, needs, networks, methods, given_reference, latents, record)

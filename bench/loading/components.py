@@ -1,6 +1,7 @@
 """A loaded component, held to its contract, with its optional members read once."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -71,6 +72,15 @@ def _check_editor(what: str, editor: Editor, traits: EditorTraits) -> None:
     _check_count(what, "num_directions", editor.num_directions)
     if np.shape(traits.direction_names) not in {(0,), (editor.num_directions,)}:
         raise InputError(f"{what} must have a list of {editor.num_directions} names as its direction_names, or none.")
+    if traits.edits_in not in (None, "w+", "s"):
+        raise InputError(f"{what} has edits_in = {traits.edits_in!r}. It must be 'w+' or 's', or be absent.")
+    indices = {} if traits.attribute_indices is None else traits.attribute_indices
+    is_mapping = isinstance(indices, Mapping)
+    if not is_mapping or not all(isinstance(k, Integral) and 0 <= k < editor.num_directions for k in indices.values()):
+        raise InputError(
+            f"{what} has attribute_indices = {indices!r}. It must map attributes to indices from 0 to "
+            f"{editor.num_directions - 1}, such as {{'age': 0}}."
+        )
 
 
 def _check_steps(what: str, steps: Any) -> None:

@@ -5,7 +5,7 @@ A figure is computed on the latents as they are and on each of 2,000 resamples, 
 stay paired as long as they come from one `Resampling`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 
 RESAMPLES = 2000
 WEIGHTS_AT_ONCE = 2**18
+KEPT_LATENTS = 256
 
 
 class Estimate(NamedTuple):
@@ -43,8 +44,9 @@ def _draw_weights(count: int, seed: int) -> Iterator[Array]:
 
 
 @lru_cache(maxsize=8)
-def _kept_weights(count: int, seed: int) -> list[Array]:
-    return list(_draw_weights(count, seed))
+def _first_weights(count: int, seed: int) -> Array:
+    """Keep the weights of the first latents, which many figures need and no others."""
+    return np.vstack([weights[:, :KEPT_LATENTS].copy() for weights in _draw_weights(count, seed)])
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,12 @@ class Resampling:
         padded = self._padded(columns)
         present = np.isfinite(padded)
         values = np.where(present, padded, 0)
-        is_small = self.count * RESAMPLES <= 2 * WEIGHTS_AT_ONCE
-        resamples = (_kept_weights if is_small else _draw_weights)(self.count, self.seed)
+        resamples: Iterable[Array]
+        if present[KEPT_LATENTS:].any():
+            resamples = _draw_weights(self.count, self.seed)
+        else:
+            resamples = [_first_weights(self.count, self.seed)]
+            values, present = values[:KEPT_LATENTS], present[:KEPT_LATENTS]
         with np.errstate(divide="ignore", invalid="ignore"):
             true = values.sum(axis=0) / present.sum(axis=0)
             return np.vstack([true, *((weights @ values) / (weights @ present) for weights in resamples)])

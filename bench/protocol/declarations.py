@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -67,7 +68,13 @@ class Table:
 
     def conform(self, rows: pd.DataFrame | None = None) -> pd.DataFrame:
         """Give `rows` this table's columns and types. Without rows, return the empty table."""
-        rows = pd.DataFrame() if rows is None else rows
+        return self._empty.copy() if rows is None or rows.empty else self._typed(rows)
+
+    @cached_property
+    def _empty(self) -> pd.DataFrame:
+        return self._typed(pd.DataFrame())
+
+    def _typed(self, rows: pd.DataFrame) -> pd.DataFrame:
         columns = {}
         for name, kind in self.types.items():
             values = rows[name].to_numpy() if name in rows else np.full(len(rows), np.nan)

@@ -1,45 +1,88 @@
 """Read the option `--index`, by which the user skips the search for an attribute."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import PurePath
 
+from ..contracts import EditorTraits
 from ..errors import InputError, unknown
 from .settings import check_tested
 
+Choices = dict[str, dict[str, str]]
+"""For each method's label, the index or the direction's name that was written for an attribute."""
+
+
+def _entries(option: str) -> Iterator[str]:
+    """Split an option at the commas that end an entry. A label may hold commas too."""
+    pending = ""
+    for piece in option.split(","):
+        pending += piece
+        if "=" in pending:
+            yield pending
+            pending = ""
+        elif pending.strip():
+            pending += ","
+    if pending.strip():
+        yield pending.rstrip(",")
+
+
+def read_choices(
+    given: str | Sequence[str] | Mapping[str, int | str], attributes: Sequence[str], labels: Collection[str]
+) -> Choices:
+    """Read `[LABEL:]attribute=K` options. One with a label overrides one without."""
+    if isinstance(given, Mapping):
+        entries = [f"{name}={index}" for name, index in given.items()]
+    else:
+        entries = [entry for option in ([given] if isinstance(given, str) else given) for entry in _entries(option)]
+    chosen: dict[str | None, dict[str, str]] = {None: {}, **{label: {} for label in labels}}
+    for entry in entries:
+        match = re.fullmatch(r"\s*(?:(.+):)?(.+?)\s*=\s*([^=]*[^=\s])\s*", entry)
+        if not match:
+            raise InputError(f"--index is '{entry}'. Write attribute=K or LABEL:attribute=K, such as age=3.")
+        label, name, index = match.groups()
+        if label not in chosen:
+            raise unknown("method label in --index:", label, labels)
+        check_tested("--index", name, attributes)
+        if chosen[label].setdefault(name, index) != index:
+            raise InputError(f"--index gives {name} both {chosen[label][name]} and {index}. Keep one.")
+    return {label: chosen[None] | chosen[label] for label in labels}
+
+
+def _by_name(label: str, written: str, names: list[str]) -> int:
+    places = [index for index, name in enumerate(names) if name == written]
+    places = places or [index for index, name in enumerate(names) if PurePath(name).stem == written]
+    places = places or [index for index, name in enumerate(names) if name == PurePath(written).stem]
+    if len(places) > 1:
+        raise InputError(
+            f"'{label}' has several directions called {written}: {places}. Give --index one of those numbers."
+        )
+    if not names:
+        raise InputError(
+            f"--index names the direction '{written}', but '{label}' has no direction_names. Give a number."
+        )
+    if not places:
+        raise unknown(f"direction of '{label}' in --index:", written, names)
+    return places[0]
+
 
 def given_indices(
-    given: str | Sequence[str] | Mapping[str, int], attributes: Sequence[str], directions: Mapping[str, int]
-) -> dict[str, dict[str, int]]:
-    """Read `[LABEL:]attribute=K` options. One with a label overrides one without.
-
-    Args:
-        given: The options.
-        attributes: The attributes under test.
-        directions: Each method's number of directions, by label.
-
-    Returns:
-        For each label, the attributes whose search is skipped, with their indices.
-    """
-    if isinstance(given, Mapping):
-        given = [f"{name}={index}" for name, index in given.items()]
-    chosen: dict[str | None, dict[str, int]] = {None: {}, **{label: {} for label in directions}}
-    for option in [given] if isinstance(given, str) else given:
-        for text in filter(str.strip, re.split(r"(?<=\d)\s*,", option)):
-            match = re.fullmatch(r"\s*(?:(.+):)?(.+?)\s*=\s*(-?\d{1,18})\s*", text)
-            if not match:
-                raise InputError(f"--index is '{text}'. Write attribute=K or LABEL:attribute=K, such as age=3.")
-            label, name, index = match[1], match[2], int(match[3])
-            if label not in chosen:
-                raise unknown("method label in --index:", label, directions)
-            check_tested("--index", name, attributes)
-            if chosen[label].setdefault(name, index) != index:
-                raise InputError(f"--index gives {name} both {chosen[label][name]} and {index}. Keep one.")
-    indices = {label: chosen[None] | chosen[label] for label in directions}
-    for label, count in directions.items():
-        for name, index in indices[label].items():
-            if not 0 <= index < count:
-                raise InputError(
-                    f"--index {name}={index} is out of range: '{label}' has {count} direction(s). "
-                    f"Give an index from 0 to {count - 1}, or write LABEL:{name}={index} for one method alone."
-                )
+    label: str, choices: Mapping[str, str], count: int, traits: EditorTraits, attributes: Sequence[str]
+) -> dict[str, int]:
+    """Return the indices that need no search: those that the user chose, and those that the editor declares."""
+    indices = {name: int(index) for name, index in (traits.attribute_indices or {}).items() if name in attributes}
+    for name, written in choices.items():
+        is_number = re.fullmatch(r"-?\d{1,18}", written)
+        index = int(written) if is_number else _by_name(label, written, list(map(str, traits.direction_names)))
+        if not 0 <= index < count:
+            raise InputError(
+                f"--index {name}={index} is out of range: '{label}' has {count} direction(s). "
+                f"Give an index from 0 to {count - 1}, or write LABEL:{name}={index} for one method alone."
+            )
+        indices[name] = index
+    if traits.attribute_indices is not None and not indices:
+        raise InputError(
+            f"'{label}' offers {', '.join(map(str, traits.attribute_indices)) or 'nothing'}, and the attributes "
+            f"under test are {', '.join(attributes)}. Use the predictors' names in its attribute_indices, "
+            "or change --attributes."
+        )
     return indices

@@ -14,8 +14,10 @@ from torch import Tensor
 from ..edits import Cells, Chain, Edit, Output
 from ..loading.components import LoadedEditor
 from ..metrics.intervals import Array, Estimate, Resampling, estimate
+from ..scoring import spaces
 from ..scoring.scorer import Scorer
 from .declarations import Stage
+from .identification.evidence import Candidate
 from .losses import DestructiveEditError, refuse_if_destructive
 from .pools import Pools
 from .reference import Reference
@@ -23,6 +25,7 @@ from .samples import Samples
 from .settings import Settings
 from .stages import TABLES, bound_by, read_by
 from .tests import TESTS
+from .uncertainty import resampling_of
 
 Rows = NDArray[Any]
 """One row for each image: scores in float64, or an embedding in float32."""
@@ -35,7 +38,7 @@ class MethodRun:
     label: str
     editor: LoadedEditor
     given: Mapping[str, int]
-    """The indices that the user chose."""
+    """The indices that the user chose, or that the editor declares."""
     settings: Settings
     pools: Pools
     scorer: Scorer
@@ -44,15 +47,14 @@ class MethodRun:
     model: "MethodRun | None" = None
     """The method whose indices this one is to match, with `--match`."""
 
-    found: dict[str, Edit] = field(default_factory=dict)
-    """For each identified attribute, its index, with +1 or -1 for the way in which its score rises."""
-    sweeps: dict[str, Array] = field(default_factory=dict)
-    """For each attribute whose index was swept, its (latents, amounts) scores."""
+    found: dict[str, list[Candidate]] = field(default_factory=dict)
+    """For each identified attribute, its index, and after that the rivals that another seed might have chosen."""
     edits: dict[str, Edit] = field(default_factory=dict)
     """For each attribute that reaches its step and keeps its faces, the edit of strength 0.1. Tests test these."""
     samples: Samples = field(default_factory=Samples)
     pictures: dict[str, NDArray[Any]] = field(default_factory=dict)
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _before: dict[Output, Rows] = field(default_factory=dict)
     _rows: defaultdict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -63,7 +65,7 @@ class MethodRun:
     @property
     def resampling(self) -> Resampling:
         """The resamples of the test latents."""
-        return Resampling(self.settings.samples, self.settings.seed)
+        return resampling_of(self.settings.model_dump())
 
     def _tested_columns(self, output: Output, rows: Rows) -> Rows:
         """Of all that the predictors score, keep the attributes under test, in their order."""
@@ -86,28 +88,50 @@ class MethodRun:
         """Like `read`, with a latent and a chain of its own in each cell. For `paired`, see `Scorer.measure`."""
         return self._tested_columns(output, self.scorer.measure(self.editor, latents, cells, [output], paired)[output])
 
+    def all_scores_in_steps(self, latents: Tensor, cells: Cells) -> Array:
+        """Return every score of the predictors for each cell, whether its attribute is under test or not."""
+        return self.scorer.measure(self.editor, latents, cells, ["scores"])["scores"] / self.scorer.networks.steps
+
+    def shift_lengths(self, latents: Tensor, cells: Cells) -> Array:
+        """Return how far each cell's edits move its latent. No image is made."""
+        return spaces.lengths(self.scorer.shifts(self.editor, latents, cells) / self.pools.scale).numpy()
+
+    def moves_layers(self) -> bool:
+        """Tell whether any of the normalised edits moves a latent's layers differently."""
+        cells = [Cells.grid(1, [[edit]]) for edit in self.edits.values()]
+        return any(
+            spaces.differ_by_layer(self.scorer.shifts(self.editor, self.pools.normalization, each)) for each in cells
+        )
+
     def amounts(self, target: str) -> Array:
         """Return the amount by which each test latent is edited for the target."""
         amount = self.edits[target].amount
         return np.where(np.arange(self.settings.samples) < self.settings.raised, amount, -amount)
 
-    def _read_tests(self, edit: Edit | None, output: Output) -> Rows:
-        """Read the test latents, and off the same images whatever else the stages will want of them."""
-        latents, raised = self.pools.tests, self.settings.raised
+    def read_for_tests(self, latents: Tensor, chain: Chain, output: Output = "scores", is_tested: bool = True) -> Rows:
+        """Read the first test latents as `read` does, and off the same images whatever the tests will want of them.
+
+        Features are costly. They are left out unless the chain `is_tested`, or may turn out to be.
+        """
         wanted = sorted(read_by(self.stages))
-        shared = self.pools.shared if "features" in wanted else 0
         without_features: list[Output] = [other for other in wanted if other != "features"]
+        shared = self.pools.shared if is_tested and "features" in wanted else 0
+        parts = [(latents[:shared], wanted), (latents[shared:], without_features)]
+        return np.vstack([self.read(part, chain, output, also) for part, also in parts if len(part)])
+
+    def _read_tests(self, edit: Edit | None, output: Output) -> Rows:
+        raised, lowered = self.pools.tests[: self.settings.raised], self.pools.tests[self.settings.raised :]
         chain, opposite = ([edit], [edit._replace(amount=-edit.amount)]) if edit else ([], [])
-        parts: list[tuple[Tensor, Chain, list[Output]]] = [
-            (latents[:shared], chain, wanted),
-            (latents[shared:raised], chain, without_features),
-            (latents[raised:], opposite, without_features),
-        ]
-        return np.vstack([self.read(part, edits, output, also) for part, edits, also in parts if len(part)])
+        rows = self.read_for_tests(raised, chain, output)
+        if len(lowered):
+            return np.vstack([rows, self.read_for_tests(lowered, opposite, output, is_tested=False)])
+        return rows
 
     def before(self, output: Output = "scores") -> Rows:
         """Return one row for each unedited test latent, as `read` does."""
-        return self._read_tests(None, output)
+        if output not in self._before:
+            self._before[output] = self._read_tests(None, output)
+        return self._before[output]
 
     def after(self, target: str, output: Output = "scores") -> Rows:
         """Return one row for each test latent after the target's edit, as `read` does.
@@ -164,6 +188,6 @@ class MethodRun:
 
     def frames(self) -> dict[str, pd.DataFrame]:
         """Return this method's rows of every table."""
-        recorded = {name: pd.DataFrame(self._rows.get(name, [])) for name in TABLES}
-        recorded["samples"] = self.samples.to_rows()
-        return {name: TABLES[name].conform(rows.assign(method=self.label)) for name, rows in recorded.items()}
+        recorded = {name: pd.DataFrame(rows).assign(method=self.label) for name, rows in self._rows.items()}
+        recorded["samples"] = self.samples.to_rows().assign(method=self.label)
+        return {name: table.conform(recorded.get(name)) for name, table in TABLES.items()}

@@ -12,6 +12,14 @@ from ..metrics.intervals import Array, Mask
 KEY = ["stage", "target", "variant", "attribute"]
 
 
+INTERVALS = " intervals"
+
+
+def for_intervals(stage: str) -> str:
+    """Name the samples that serve only a stage's intervals. They stand apart from those behind its figures."""
+    return stage + INTERVALS
+
+
 class Series(NamedTuple):
     """Scores, each with its latent's row in the stage's pool and the amount of its edit."""
 
@@ -56,7 +64,7 @@ class Samples:
         self._series[key] = Series(latents, np.broadcast_to(amount, scores.shape), scores)
 
     def discard(self, stage: str) -> None:
-        self._series = {key: series for key, series in self._series.items() if key[0] != stage}
+        self._series = {key: series for key, series in self._series.items() if key[0].removesuffix(INTERVALS) != stage}
 
     def has(self, stage: str, target: str, variant: str, attribute: str) -> bool:
         return (stage, target, variant, attribute) in self._series

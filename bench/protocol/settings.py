@@ -16,7 +16,8 @@ from .variants import VARIANTS, Variant
 PROTOCOL_VERSION = 3
 """It rises whenever the same command would give other figures. A folder takes new results of its own version only."""
 SWEEP_STEP = 0.15
-SEARCH_LATENTS = 12
+SAMPLES = 100
+SEARCH_LATENTS = {"race": 128, "exhaustive": 12}
 MOST_FULLY_PAIRED = 7
 """Up to this many attributes, commutativity is tested on every pair."""
 
@@ -29,6 +30,9 @@ class Settings(ProtocolOptions):
     steps: dict[str, float]
     """The step of each attribute under test."""
     groups: Groups
+    samples: int
+    latents: str | None = None
+    """The hash of the user's own test latents."""
     strengths: tuple[float, ...]
     precision: str
     search: str
@@ -45,6 +49,11 @@ class Settings(ProtocolOptions):
     @property
     def variant(self) -> Variant:
         return VARIANTS[self.protocol]
+
+    @property
+    def is_raced(self) -> bool:
+        """Whether indices are found by our race, with all that belongs to it, and not by the paper's rule."""
+        return self.search == "race"
 
     @property
     def raised(self) -> int:
@@ -111,14 +120,18 @@ def resolve(options: RunOptions, generator: GeneratorTraits, predictors: Predict
     """Fill in the defaults, and check the options against what the predictors, whose traits are given, can score."""
     variant = VARIANTS[options.protocol]
     attributes = _attributes(options, generator, traits, list(predictors.steps))
-    search_samples, search_truncation = variant.search_pool(generator) or (SEARCH_LATENTS, None)
+    search = options.search or variant.searches[0]
+    if search not in variant.searches:
+        raise InputError(f"--protocol {options.protocol} keeps the paper's search. Leave --search {search} out.")
+    search_samples, search_truncation = variant.search_pool(generator) or (SEARCH_LATENTS[search], None)
     unchanged: Mapping[str, Any] = options.model_dump(include={*ProtocolOptions.model_fields, "strengths", "precision"})
     return Settings(
         **unchanged,
         attributes=attributes,
         steps={name: float(predictors.steps[name]) for name in attributes},
         groups=default_groups(attributes) if options.groups is None else _groups(options.groups, attributes),
-        search=options.search or "race",
+        samples=options.samples or SAMPLES,
+        search=search,
         search_samples=options.search_samples or search_samples,
         search_truncation=search_truncation,
         sweep_range=float(generator.sweep_range),

@@ -1,6 +1,6 @@
 """Everything that `--protocol official` changes. The rest of the package asks a `Variant`, and never its name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -15,6 +15,8 @@ class Variant:
 
     caption: str = ""
     """What the tables add to the name of the setup."""
+    searches: Sequence[str] = ("race", "exhaustive")
+    """The kinds of search that it allows, with its default first."""
     default_predictors: Callable[[GeneratorTraits], Any] = lambda generator: generator.default_predictors
     search_pool: Callable[[GeneratorTraits], tuple[int, float | None] | None] = lambda generator: None
     """The size of the search pool and the bound on its z, where they are not the usual ones."""
@@ -31,6 +33,7 @@ VARIANTS = {
     "standard": Variant(),
     "official": Variant(
         caption="official protocol",
+        searches=("exhaustive",),
         default_predictors=lambda generator: generator.official_predictors or generator.default_predictors,
         search_pool=lambda generator: generator.official_search,
         score_ranges=lambda predictors: predictors.ranges,

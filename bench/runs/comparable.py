@@ -1,6 +1,6 @@
 """Sort runs into setups. A setup holds the runs whose figures can be compared, and ranked, with each other."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,14 +8,20 @@ import pandas as pd
 
 from ..protocol.declarations import Tolerance
 from ..protocol.samples import Samples
+from ..protocol.stages import STAGE_OF, STAGES, TABLES
 from ..protocol.variants import VARIANTS
 from .differences import different_cells, different_components, different_method, different_settings, different_states
+from .pooling import pool_table
 from .read import rows_of_stages
 from .schema import MethodRecord, Results, RunRecord, StoredSettings
 from .sources import PUBLISHED
 
-SUPERVISED = "\N{DAGGER}"
+SUPERVISED, BY_LAYER = "\N{DAGGER}", "\N{DOUBLE DAGGER}"
 SAME_FIGURE = Tolerance(1e-6, 1e-4)
+
+
+def _probes_ignore_the_seed(record: RunRecord) -> bool:
+    return record.format_version >= 3
 
 
 @dataclass(eq=False)
@@ -25,11 +31,13 @@ class Setup:
     record: RunRecord
     sources: list[str] = field(default_factory=list)
     frames: dict[str, pd.DataFrame] = field(default_factory=dict)
+    pooled: list["Setup"] = field(default_factory=list)
+    """The setups of the single seeds, if this one pools several. Its frames then hold their mean cells."""
 
-    def takes(self, record: RunRecord) -> bool:
+    def takes(self, record: RunRecord, any_seed: bool = False) -> bool:
         return not (
-            different_settings(self.record, record)
-            or different_components(self.record, record)
+            different_settings(self.record, record, apart_from=["seed"] if any_seed else [])
+            or different_components(self.record, record, with_probes=not any_seed or _probes_ignore_the_seed(record))
             or different_states(self.record, record, only_shared=True)
         )
 
@@ -61,8 +69,12 @@ class Setup:
             rows = rows.assign(method=rows["method"].map(labels))
             self.frames[table] = pd.concat([self.frames[table], rows]) if table in self.frames else rows
         self.sources.append(source)
-        self.record.settings = StoredSettings.model_validate(run.record.settings.as_json() | self.settings)
-        self.record.components = run.record.components | self.record.components
+        self.merge_record(run.record)
+
+    def merge_record(self, record: RunRecord) -> None:
+        """Take in the settings and components that only the other run's tests have used."""
+        self.record.settings = StoredSettings.model_validate(record.settings.as_json() | self.settings)
+        self.record.components = record.components | self.record.components
 
     @property
     def methods(self) -> dict[str, MethodRecord]:
@@ -72,10 +84,20 @@ class Setup:
     def settings(self) -> dict[str, Any]:
         return self.record.settings.as_json()
 
+    @property
+    def seeds(self) -> list["Setup"]:
+        """The setup of each single seed."""
+        return self.pooled or [self]
+
+    @property
+    def has_independent_seeds(self) -> bool:
+        """Whether each seed draws test latents of its own."""
+        return not self.settings.get("latents")
+
     def shown(self, label: str) -> str:
-        """Return a method's label, with a mark if it is supervised."""
-        is_supervised = label in self.methods and self.methods[label].taught_by
-        return label + SUPERVISED if is_supervised else label
+        """Return a method's label, with a mark if it is supervised, and another if it moves layers differently."""
+        method = self.methods.get(label)
+        return label + SUPERVISED * bool(method and method.taught_by) + BY_LAYER * bool(method and method.moves_layers)
 
     @property
     def is_published(self) -> bool:
@@ -101,6 +123,8 @@ class Setup:
             if self.is_published
             else VARIANTS[settings.protocol].caption,
             "in bfloat16" if settings.precision == "bfloat16" else "",
+            "on the user's latents" if self.settings.get("latents") else "",
+            f"mean of seeds {', '.join(str(part.record.settings.seed) for part in self.pooled)}" if self.pooled else "",
         ]
         return ", ".join(filter(None, parts))
 
@@ -119,13 +143,64 @@ class Setup:
         return Samples.from_rows(rows[rows["method"] == label])
 
 
+def _relabelled(part: Setup, known: dict[str, MethodRecord]) -> Setup:
+    """Give a label the name of its folder if `known`, which gains the new labels, has it for another editor."""
+    labels = {}
+    for label, method in part.methods.items():
+        first = known.setdefault(label, method)
+        is_other = first.changed_state(method, only_shared=True) or different_method(
+            label, first, method, with_probes=_probes_ignore_the_seed(part.record)
+        )
+        have_failed = "failed" in (first.status, method.status)
+        labels[label] = f"{label} ({part.sources[0]})" if is_other and not have_failed else label
+    record = part.record.model_copy(update={"methods": {labels[label]: each for label, each in part.methods.items()}})
+    return Setup(
+        record,
+        part.sources,
+        {name: rows.assign(method=rows["method"].map(labels)) for name, rows in part.frames.items()},
+    )
+
+
+def _pooled(parts: Sequence[Setup]) -> Setup:
+    known: dict[str, MethodRecord] = {}
+    parts = [_relabelled(part, known) for part in parts]
+    whole = Setup(parts[0].record.model_copy(update={"methods": {}}), pooled=parts)
+    seeds_run = []
+    for part in parts:
+        whole.sources += part.sources
+        whole.merge_record(part.record)
+        for label, method in part.methods.items():
+            before = whole.methods.get(label, method)
+            stages = list(dict.fromkeys([*before.stages, *method.stages]))
+            whole.methods[label] = (before if before.error else method).model_copy(update={"stages": stages})
+            seeds_run += [(label, stage) for stage in (STAGES if method.status == "failed" else method.stages)]
+    for name in parts[0].frames:
+        frames = [part.frames[name] for part in parts]
+        whole.frames[name] = pool_table(
+            TABLES[name], frames, seeds_run, STAGE_OF.get(name), whole.has_independent_seeds
+        )
+    return whole
+
+
 def sort_runs(runs: Mapping[str, Results]) -> list[Setup]:
-    """Group runs, which are keyed by a name to show."""
-    setups: list[Setup] = []
+    """Group runs, which are keyed by a name to show, and pool the groups that differ only in their seed."""
+    by_seed: list[Setup] = []
     for source, run in runs.items():
-        setup = next((setup for setup in setups if setup.takes(run.record)), None)
+        setup = next((setup for setup in by_seed if setup.takes(run.record)), None)
         if setup is None:
             setup = Setup(run.record.model_copy(update={"methods": {}}))
-            setups.append(setup)
+            by_seed.append(setup)
         setup.add(source, run)
-    return setups
+
+    def belongs(setup: Setup, family: list[Setup]) -> bool:
+        seed = setup.record.settings.seed
+        return all(other.record.settings.seed != seed and other.takes(setup.record, any_seed=True) for other in family)
+
+    families: list[list[Setup]] = []
+    for setup in by_seed:
+        family = next((family for family in families if belongs(setup, family)), None)
+        if family is None:
+            families.append([setup])
+        else:
+            family.append(setup)
+    return [family[0] if len(family) == 1 else _pooled(family) for family in families]

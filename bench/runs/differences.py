@@ -45,12 +45,12 @@ def different_states(stored: RunRecord, new: RunRecord, only_shared: bool = Fals
     ]
 
 
-def different_method(label: str, stored: MethodRecord, new: MethodRecord) -> str | None:
+def different_method(label: str, stored: MethodRecord, new: MethodRecord, with_probes: bool = True) -> str | None:
     """Say why a method's stored results cannot be those of `new`, as far as that shows without measuring."""
     for option, before, now in [("--index", stored.index, new.index), ("--match", stored.match, new.match)]:
         if before != now:
             return f"results of '{label}' whose {option} was {before or 'not given'}; it is now {now or 'not given'}"
-    if not stored.is_same(new):
+    if not (stored.is_same(new) if with_probes else stored.has_same_hash(new)):
         return (
             f"results of another editor under the label '{label}': the weights or code of '{new.spec}' differ from "
             f"those stored for '{stored.spec}'{stored.explain_change(new)}"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import InputError, describe
+from ..protocol.samples import INTERVALS
 from ..protocol.stages import STAGE_OF, TABLES
 from .csv_files import read_csv
 from .schema import FORMAT_VERSION, RECORD, Results, RunRecord, migrated
@@ -34,7 +35,7 @@ def read_record(folder: Path) -> RunRecord:
 
 def rows_of_stages(table: str, rows: pd.DataFrame, pairs: Collection[tuple[str, str]]) -> pd.DataFrame:
     """Select a table's rows by pairs of label and stage."""
-    stages = [STAGE_OF[table]] * len(rows) if table in STAGE_OF else rows["stage"]
+    stages = [STAGE_OF[table]] * len(rows) if table in STAGE_OF else rows["stage"].str.removesuffix(INTERVALS)
     return rows[pd.MultiIndex.from_arrays([rows["method"], stages]).isin(list(pairs))].reset_index(drop=True)
 
 

@@ -1,6 +1,7 @@
 """The format of a run folder: its files, and the members of `run.json`. `docs/run-folder.md` has them for users."""
 
 import hashlib
+from collections.abc import Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -33,15 +34,22 @@ class MethodRecord(ComponentRecord):
 
     num_directions: int = 0
     index: dict[str, int] = Field(default_factory=dict)
-    """The indices that the user gave."""
+    """The indices that the user gave, or that the editor declares."""
     match: str | None = None
     search_truncation: float | None = None
+    offers: list[str] | None = None
+    """The attributes under test that an editor with named attributes has an index for."""
+    moves_layers: bool = False
+    """Whether its edits differ by layer, on a generator that only approximates its layers."""
     status: Literal["ok", "failed"] = "ok"
     """A method that is `failed` has no results. One that failed after it had some is `ok`, and has an `error`."""
     error: str | None = None
     stages: list[str] = Field(default_factory=list)
     rows: dict[str, int] = Field(default_factory=dict)
     """How many rows it has in each table."""
+
+    def is_searched(self, attributes: Sized) -> bool:
+        return len(self.index) < len(attributes) and self.offers is None and not self.match
 
     @property
     def finished(self) -> list[Stage]:
@@ -84,7 +92,7 @@ def migrated(stored: dict[str, Any]) -> dict[str, Any]:
     """Give the record of an older format the settings that it implies. Its own version number stays."""
     if stored["format_version"] >= FORMAT_VERSION:
         return stored
-    settings = dict(stored["settings"])
+    settings = stored["settings"] | {"latents": None}
     if stored["format_version"] == 1:
         settings |= {"precision": "float32", "fid_pool": "separate"}
         if "fid_samples" in settings:

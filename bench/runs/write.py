@@ -103,6 +103,8 @@ class RunFolder:
         order = {name: place for place, name in enumerate(dict.fromkeys([*self.record.methods, label]))}
         for name, own in frames.items():
             others = self.results.frames[name]
+            if own.empty and others.empty and (self.path / f"{name}.csv").exists():
+                continue
             others = others[others["method"] != label]
             rows = own
             if len(others):

@@ -14,6 +14,7 @@ from ..devices import exact_float32
 from ..edits import Output
 from ..errors import EditorError, InputError, blamed_on, describe
 from ..loading.components import Component, LoadedEditor, LoadedGenerator, LoadedReader
+from . import spaces
 
 Rows = dict[Output, NDArray[np.floating]]
 SCORES: tuple[Output, ...] = ("scores", "jpeg_scores")
@@ -46,6 +47,7 @@ class CheckedCalls:
     compile: bool = False
     images_rendered: int = field(default=0, init=False)
     _image_shapes: dict[int | None, torch.Size] = field(default_factory=dict, init=False)
+    _known_to_take_layers: set[int] = field(default_factory=set, init=False)
     _compiled: dict[Callable[..., Any], Callable[..., Any]] = field(default_factory=dict, init=False)
 
     @property
@@ -68,7 +70,7 @@ class CheckedCalls:
             self._compiled[function] = torch.compile(function)
         return self._call(component, self._compiled[function] if self.compile else function, *arguments)
 
-    def edit(self, editor: LoadedEditor, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+    def _checked_edit(self, editor: LoadedEditor, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
         function = self.edit_function(editor.object, editor.traits)
         amount_type = torch.promote_types(latents.dtype, torch.float32)
 
@@ -79,22 +81,42 @@ class CheckedCalls:
             edited = self._call(editor, beside_latents, latents)
         except (Exception, SystemExit) as error:
             raise EditorError(f"edit raised {describe(error)}") from error
-        count, width, layers = len(index), self.generator.object.latent_dim, self.generator.traits.num_layers
-        if layers is None and isinstance(edited, Tensor) and edited.ndim == 3:
-            layers = edited.shape[1]
-        if not isinstance(edited, Tensor) or edited.shape not in {(count, width), (count, layers, width)}:
+        if not isinstance(edited, Tensor) or not self._may_become(editor, latents.shape, edited.shape):
             raise EditorError(f"edit returned {_shape(edited)} for latents of {_shape(latents)}")
-        broken = ~edited.isfinite().flatten(1).all(dim=1).cpu()
-        if broken.any():
-            raise EditorError(
-                f"edit returned NaN or infinity at index {index[broken][0]}, amount {amount[broken][0]:g}"
-            )
-        return edited.detach().to(latents.dtype)
+        if not edited.sum().isfinite():
+            for row in (~edited.isfinite().flatten(1).all(dim=1)).nonzero().flatten().tolist():
+                raise EditorError(f"edit returned NaN or infinity at index {index[row]}, amount {amount[row]:g}")
+        return edited.detach().to(latents.dtype).to(latents.device)
+
+    def _may_become(self, editor: LoadedEditor, before: torch.Size, after: torch.Size) -> bool:
+        """An edit keeps the shape of its latents, or gives each layer a latent of its own."""
+        if after == before or editor.traits.edits_in == "s":
+            return after == before
+        layers = self.generator.traits.num_layers or (after[1] if len(after) == 3 else None)
+        return after in {(before[0], before[-1]), (before[0], layers, before[-1])}
+
+    def edit(self, editor: LoadedEditor, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        """Edit latents of any shape that `spaces.py` describes, giving the editor the shape that it works on."""
+        if spaces.is_styles(latents):
+            return spaces.from_styles(self._checked_edit(editor, latents.flatten(1), index, amount))
+        if editor.traits.edits_in == "w+":
+            layered = spaces.by_layer(latents).expand(-1, self.generator.traits.num_layers or 1, -1)
+            return self._checked_edit(editor, layered.contiguous(), index, amount)
+        if latents.ndim == 3 and id(editor) not in self._known_to_take_layers:
+            # An editor of W edits the mean of a code's layers, and every layer then moves by the same shift.
+            mean = latents.mean(dim=1)
+            edited = self.edit(editor, mean, index, amount)
+            if edited.ndim == 2:
+                return latents + (edited - mean)[:, None]
+        edited = self._checked_edit(editor, latents, index, amount)
+        if edited.ndim == 3:
+            self._known_to_take_layers.add(id(editor))
+        return edited
 
     def coordinates(self, editor: LoadedEditor, latents: Tensor) -> Tensor:
         assert editor.traits.coordinates
         try:
-            rows = self._call(editor, editor.traits.coordinates, latents)
+            rows = self._call(editor, editor.traits.coordinates, latents.flatten(1))
         except (Exception, SystemExit) as error:
             raise EditorError(f"coordinates raised {describe(error)}") from error
         if not isinstance(rows, Tensor) or rows.ndim != 2 or len(rows) != len(latents) or not rows.numel():
@@ -111,7 +133,9 @@ class CheckedCalls:
     def _checked_images(self, latents: Tensor, side: int | None) -> Tensor:
         generator = self.generator
         with blamed_on(f"The generator '{generator.spec}'"):
-            if side and generator.traits.render_for:
+            if spaces.is_styles(latents) and generator.traits.render_styles:
+                images, side = self._call_network(generator, generator.traits.render_styles, latents.flatten(1)), None
+            elif side and generator.traits.render_for:
                 images = self._call_network(generator, generator.traits.render_for, latents, side)
             else:
                 images, side = self._call_network(generator, generator.object.render, latents), None

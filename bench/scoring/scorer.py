@@ -6,6 +6,7 @@ image is stored under the content of its edited latent, so no latent is rendered
 
 import hashlib
 import io
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import ceil, lcm
@@ -19,7 +20,7 @@ from torch import Tensor
 from ..edits import Cells, Chain, Output
 from ..loading.components import LoadedEditor
 from ..metrics.intervals import Array
-from . import witnesses
+from . import gradients, spaces, witnesses
 from .batching import Halving
 from .cache import ScoreCache
 from .checked_calls import SCORES, CheckedCalls, Rows, stored_type
@@ -32,12 +33,17 @@ ROUNDING = 4
 PICTURE_SIDE = 256
 EMBEDDING_EXTREMES = 2
 """How many columns of an embedding have their extremes kept as witnesses."""
+CHECKED_GRADIENTS = 6
+NUDGE = 0.002
+"""The size of the shift on which gradients are checked, against the spread of the latents."""
 STRICT, LENIENT = 0.002, 0.25
 """How far a stored reading may be from a fresh one. Another device, or bfloat16, needs the wider bound."""
 
 
 def _keys(latents: Tensor) -> list[bytes]:
-    return [hashlib.blake2b(row.tobytes(), digest_size=16).digest() for row in latents.cpu().double().numpy()]
+    space = b"styles" if spaces.is_styles(latents) else b""
+    rows = latents.cpu().double().numpy()
+    return [hashlib.blake2b(row.tobytes(), digest_size=16, person=space).digest() for row in rows]
 
 
 def _stored_as(output: Output, precision: str) -> str:
@@ -73,6 +79,7 @@ class Scorer:
     advance: Callable[[int], None] = lambda cells: None
     precision: str = "float32"
     edits: Halving = field(default_factory=lambda: Halving(EDITS))
+    _known_gradients: dict[tuple[object, ...], Tensor | None] = field(default_factory=dict, init=False)
 
     @property
     def networks(self) -> CheckedCalls:
@@ -95,6 +102,11 @@ class Scorer:
         if layers := max(part.shape[1] if part.ndim == 3 else 0 for part in parts):
             parts = [part if part.ndim == 3 else part[:, None].expand(-1, layers, -1) for part in parts]
         return torch.cat(parts)
+
+    def shifts(self, editor: LoadedEditor, pool: Tensor, cells: Cells) -> Tensor:
+        """Return how each cell's latent has moved, with shape (M, layers or 1, width), on the CPU."""
+        edited = spaces.by_layer(self.edited(editor, pool, cells))
+        return (edited - spaces.by_layer(pool)[torch.tensor(cells.rows)]).cpu()
 
     def measure(
         self, editor: LoadedEditor | None, pool: Tensor, cells: Cells, outputs: Sequence[Output], paired: bool = False
@@ -172,6 +184,54 @@ class Scorer:
                 if self._is_stale(output, precision, latents_on, tolerance):
                     return output
         return None
+
+    def _gradients(self, latents: Tensor, names: Sequence[str]) -> Tensor | None:
+        """Return the scores' gradients with shape (N, A, layers * width). They are stored as scores are."""
+        name, keys = f"gradients of {json.dumps(names)}", _keys(latents)
+        stored = self.cache.get(name, keys)
+        missing = [row for row, key in enumerate(keys) if key not in stored]
+        for start in range(0, len(missing), CHECKED_GRADIENTS):
+            rows = missing[start : start + CHECKED_GRADIENTS]
+            found = gradients.score_gradients(self.renderers.batches, latents[rows], names)
+            if found is None:
+                return None
+            fresh = {keys[row]: each.numpy().tobytes() for row, each in zip(rows, found, strict=True)}
+            self.cache.put(name, fresh)
+            stored |= fresh
+        values = np.stack([np.frombuffer(stored[key], np.float32) for key in keys])
+        return torch.from_numpy(values).reshape(len(keys), len(names), -1)
+
+    def _true_gradients(self, latents: Tensor, names: Sequence[str]) -> Tensor | None:
+        """Return the gradients if, on a few latents, they predict what a tiny shift does."""
+        few = latents[:CHECKED_GRADIENTS]
+        if (found := self._gradients(few, names)) is None:
+            return None
+        noise = torch.randn(few.shape, generator=torch.Generator().manual_seed(0)).to(few)
+        nudges = NUDGE * latents.std(dim=0).mean() * noise
+        ahead, behind = (self._read(few + sign * nudges, ["scores"], "float32")["scores"] for sign in (1, -1))
+        columns = [self.networks.attributes.index(name) for name in names]
+        measured = ((ahead - behind) / self.networks.steps)[:, columns] / 2
+        predicted = torch.einsum("nad,nd->na", found, nudges.flatten(1).float().cpu()).double().numpy()
+        return self._gradients(latents, names) if gradients.are_true(predicted, measured) else None
+
+    def predicted_changes(self, editor: LoadedEditor, pool: Tensor, cells: Cells, names: Sequence[str]) -> Array | None:
+        """Predict from the gradients at the pool's latents how each cell changes A scores, in steps, as (M, A).
+
+        No cell is rendered. The result is None if the networks have no gradients, or false ones.
+        """
+        shifts = self.shifts(editor, pool, cells)
+        if shifts.shape[1] > 1 and pool.ndim == 2:
+            pool = pool[:, None].repeat(1, shifts.shape[1], 1)
+        request = (pool.shape, *_keys(pool[:1]), *names)
+        if request not in self._known_gradients:
+            self._known_gradients[request] = self._true_gradients(pool, names)
+        if (found := self._known_gradients[request]) is None:
+            return None
+        changes = np.zeros((len(shifts), len(names)))
+        for row, gradient in enumerate(found):
+            own = np.flatnonzero(cells.rows == row)
+            changes[own] = shifts[own].flatten(1).float() @ gradient.T
+        return changes
 
     def coordinates(self, editor: LoadedEditor, pool: Tensor) -> Array:
         with self.renderers.batches.timed():

@@ -14,6 +14,7 @@ from ..devices import exact_float32
 from ..edits import Output
 from ..errors import EditorError, InputError, blamed_on
 from ..loading.components import LoadedEditor, LoadedGenerator, LoadedReader
+from . import spaces
 from .batching import Halving
 from .checked_calls import CheckedCalls
 
@@ -49,6 +50,21 @@ def checked_sample(generator: LoadedGenerator, size: int, seed: int, bound: floa
             f"The generator's sample({size}, {seed}) returned NaN or infinity. Every latent must be finite."
         )
     return latents.detach()
+
+
+def checked_styles(generator: LoadedGenerator, latents: Tensor) -> Tensor:
+    """Turn latents into the generator's style channels, in the shape in which those travel."""
+    generator.entered()
+    if not (generator.traits.styles and generator.traits.render_styles):
+        raise InputError(
+            f"The generator '{generator.spec}' does not show its style channels, so no editor can work in them. "
+            "A StyleGAN2 needs the methods styles(latents) and render_styles(styles) for that."
+        )
+    with blamed_on(f"styles of '{generator.spec}'"), exact_float32():
+        styles = generator.traits.styles(latents.clone())
+    if not isinstance(styles, Tensor) or styles.ndim != 2 or len(styles) != len(latents):
+        raise InputError(f"styles of '{generator.spec}' must return a tensor of shape ({len(latents)}, S).")
+    return spaces.from_styles(styles.detach())
 
 
 def check_sampling(generator: LoadedGenerator, seed: int) -> Tensor:
@@ -122,7 +138,7 @@ def check_editing(
 
     def shifts(batch: slice) -> Tensor:
         edited = networks.edit(editor, latents[batch], index[batch], amounts[batch]).cpu()
-        return edited.reshape(len(edited), -1, pool.shape[1]) - latents[batch, None].cpu()
+        return spaces.by_layer(edited) - spaces.by_layer(latents[batch]).cpu()
 
     try:
         together = [shift for part in Halving(batch_size).map(shifts, len(rows)) for shift in part]

@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+import zipfile
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -77,12 +78,15 @@ def read_npy(data: bytes, path: Path) -> Any:
 
 
 def load(path: Path) -> Any:
-    """Read a file of `torch.save`, `numpy.save`, `pickle.dump` or safetensors onto the CPU."""
+    """Read a file of `torch.save`, `numpy.save`, `numpy.savez`, `pickle.dump` or safetensors onto the CPU."""
     with _explaining_failure(path):
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
         if path.suffix.lower() == ".npy":
             return read_npy(path.read_bytes(), path)
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as archive:
+                return {name.removesuffix(".npy"): read_npy(archive.read(name), path) for name in archive.namelist()}
         if not _is_torch_file(path):
             return safe_pickle.load(path)
         with torch.serialization.safe_globals(HARMLESS):

@@ -1,107 +1,121 @@
-"""Stage 1: find the index that controls each attribute."""
+"""The first stage: give each attribute an index, by a search unless the index is given, declared or matched."""
 
-from functools import partial
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...edits import Cells, Edit
-from ...metrics import edit_errors, intervals
-from ...metrics.intervals import NO_FIGURE, Array
+from ...errors import EditorError
+from ...metrics.intervals import NO_FIGURE, Array, mean
 from ..declarations import COUNT, EXACT, INTERVAL, NUMBER, TEXT, WHOLE, Stage, Table, Tolerance
-from .search import Search, Whole
+from . import exhaustive
+from .evidence import Candidate, Evidence
+from .looks import Looks
+from .matching import matched_indices
+from .race import LEAST_LATENTS, Race
+from .screening import search_by_race
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
+    from ..settings import Settings
+
+LEAST_CHANCE = 0.015
+MOST_RIVALS = 2
 
 
-def _clipped(run: "MethodRun", scores: Array) -> Array:
-    ranges = [run.settings.score_ranges.get(name, (-np.inf, np.inf)) for name in run.settings.attributes]
-    return scores.clip(*np.array(ranges).T)
+def _mean(values: Array) -> float:
+    return float(np.nanmean(values)) if np.isfinite(values).any() else np.nan
 
 
-def _look(run: "MethodRun", indices: Whole, rows: Whole, places: Whole) -> Array:
-    cells = Cells.single(rows, indices, run.settings.sweep[places])
-    return _clipped(run, run.read_cells(run.pools.search, cells, run.stored_scores))
+def _without_search(run: "MethodRun", looks: Looks, name: str, index: int) -> Evidence:
+    """Measure the covariance of an index that is not in doubt. It tells the normalisation where to start."""
+    settings, race = run.settings, Race(looks, len(run.pools.search), run.settings.seed)
+    if not settings.is_raced and name not in run.given:
+        return Evidence(index, {index: exhaustive.covariances(run, index)[settings.attributes.index(name)]})
+    if settings.is_raced:
+        # An editor need not work at the amounts of a search that it is spared. The normalisation then starts from zero.
+        with suppress(EditorError):
+            race.extend([index], min(LEAST_LATENTS, race.latents))
+            slopes = race.per_length(index, run.scorer.networks.attributes.index(name))
+            return Evidence(index, {index: settings.steps[name] * settings.sweep.var() * slopes})
+    return Evidence(index, {index: np.array([np.nan])})
 
 
-def _search(run: "MethodRun", searched: list[int]) -> Search:
-    settings, pool, directions = run.settings, run.pools.search, run.editor.object.num_directions
-    search = Search(partial(_look, run), settings.sweep, len(pool), directions, list(settings.steps.values()))
-    if searched and settings.search == "exhaustive":
-        search.sweep(range(directions))
-    elif searched:
-        search.race(searched, _clipped(run, run.read(pool, [], run.stored_scores)))
-    return search
+def _candidates(run: "MethodRun", looks: Looks, name: str, evidence: Evidence) -> list[Candidate]:
+    """List the chosen index, and after it those that another seed might have chosen."""
+    likely = [index for index, chance in evidence.chances.items() if chance >= LEAST_CHANCE and index != evidence.index]
+    indices = [evidence.index, *sorted(likely, key=lambda index: -evidence.chances[index])[:MOST_RIVALS]]
+    units = [looks.known_units.get(index, 1.0) for index in indices]
+    scale = run.settings.steps[name] * run.settings.sweep.var()
+    slopes = np.nan_to_num([_mean(evidence.covariances[index]) / scale for index in indices])
+    chances = [evidence.chances.get(index, 1.0) for index in indices]
+    return [Candidate(*each) for each in zip(indices, units, slopes.tolist(), chances, strict=True)]
 
 
-def _record_contest(run: "MethodRun", search: Search, column: int, name: str) -> dict[str, float]:
-    """Fill `search.csv`, and return the runner-up's columns."""
-    for index, images in enumerate(search.images):
-        estimate = NO_FIGURE._replace(value=search.covariance[index, column], n=search.counted[index, column])
-        more = {"standard_error": search.error[index, column], "images": images}
-        run.record("search", "covariance", estimate, attribute=name, index=index, **more)
-    best, *others = search.ranking(column)
-    if not others or not search.covariance[best, column]:
+def _record_search(run: "MethodRun", name: str, evidence: Evidence) -> dict[str, Any]:
+    """Fill `search.csv`, and return the columns of `identification.csv` that speak of the other indices."""
+    for index, values in evidence.covariances.items():
+        scored = values[np.isfinite(values)]
+        error = scored.std(ddof=1) / np.sqrt(len(scored)) if len(scored) > 1 else np.nan
+        columns = {"standard_error": error, "images": evidence.images[index], "chance": evidence.chances.get(index)}
+        found = NO_FIGURE._replace(value=_mean(values), n=len(scored))
+        run.record("search", "covariance", found, attribute=name, index=index, **columns)
+    own = _mean(evidence.covariances[evidence.index])
+    if evidence.runner_up is None or not own:
         return {}
-    first, second = search.covariance[[best, others[0]], column]
-    return {"runner_up": others[0], "runner_up_covariance": second, "margin": max(1 - abs(second / first), 0.0)}
+    other = _mean(evidence.covariances[evidence.runner_up])
+    return {
+        "runner_up": evidence.runner_up,
+        "runner_up_covariance": other,
+        "margin": 1 - abs(other / own),
+        "tied_with": "+".join(map(str, evidence.tied_with)),
+        "chance": evidence.chances.get(evidence.index),
+    }
 
 
-def _mean_shifts(run: "MethodRun", indices: range | list[int]) -> Array:
-    """The unit vector of each index's mean shift of the search pool at t = 1, summed over any layers."""
-    pool, shifts = run.pools.search, []
-    for index in indices:
-        edited = run.scorer.edited(run.editor, pool, Cells.grid(len(pool), [[Edit(index, 1.0)]])).cpu()
-        shifts.append((edited.reshape(len(pool), -1, pool.shape[1]) - pool[:, None].cpu()).sum(dim=(0, 1)).double())
-    found = np.stack(shifts)
-    return found / np.linalg.norm(found, axis=1, keepdims=True).clip(1e-12)
-
-
-def _match(run: "MethodRun") -> dict[str, tuple[int, float]]:
-    """For each attribute, take the index whose shift is most nearly parallel to that of `model`'s index."""
-    if not run.model or not run.model.found:
-        return {}
-    own = _mean_shifts(run, range(run.editor.object.num_directions))
-    cosines = np.abs(_mean_shifts(run.model, [edit.direction for edit in run.model.found.values()]) @ own.T)
-    return {name: (int(row.argmax()), float(row.max())) for name, row in zip(run.model.found, cosines, strict=True)}
+def _record(run: "MethodRun", name: str, evidence: Evidence | None, **columns: Any) -> None:
+    if evidence is None:
+        run.record("identification", "covariance", NO_FIGURE, attribute=name)
+        return
+    index, titles = evidence.index, run.editor.traits.direction_names
+    sharing = [other for other, candidates in run.found.items() if other != name and candidates[0].direction == index]
+    columns |= {
+        "index": index,
+        "shared_with": "+".join(sharing),
+        "direction": str(titles[index]) if len(titles) else "",
+    }
+    if name in run.given:
+        run.record("identification", "covariance", NO_FIGURE, attribute=name, **columns)
+        return
+    covariances = evidence.covariances[index]
+    run.record("identification", "covariance", mean(covariances, run.settings.seed), attribute=name, **columns)
+    run.samples.keep(("identification", name, "covariance", name), covariances)
 
 
 def identify(run: "MethodRun") -> None:
-    """Per attribute, take the index with the largest absolute mean covariance, unless it is given or matched."""
-    settings = run.settings
-    names, matched = list(settings.steps), _match(run)
-    run.found = {name: Edit(index, 1.0) for name, index in run.given.items()}
-    searched = [column for column, name in enumerate(names) if name not in {*run.given, *matched}]
-    search = _search(run, searched)
-
-    estimates, columns = {}, {}
-    for column, name in enumerate(names):
-        if column in searched and len(search.ranking(column)):
-            best, columns[name] = int(search.ranking(column)[0]), _record_contest(run, search, column, name)
-        elif name in matched and name not in run.given:
-            best, columns[name] = matched[name][0], {"cosine": matched[name][1]}
-        else:
-            continue
-        sweep = run.sweeps[name] = search.scores_of(best)[..., column]
-        estimates[name] = intervals.mean(edit_errors.covariance(settings.sweep, sweep), settings.seed)
-        run.found[name] = Edit(best, -1.0 if estimates[name].value < 0 else 1.0)
-        amounts, latents = settings.sweep.repeat(len(sweep)), np.tile(np.arange(len(sweep)), len(settings.sweep))
-        run.samples.keep(("identification", name, "sweep", name), sweep.T.ravel(), amounts, latents)
-
-    indices = {name: run.found[name].direction for name in names if name in run.found}
-    titles = list(map(str, run.editor.traits.direction_names))
-    for name in names:
-        run.record(
-            "identification",
-            "covariance",
-            estimates.get(name, NO_FIGURE),
-            attribute=name,
-            index=indices.get(name),
-            shared_with="+".join(other for other in indices if other != name and indices[other] == indices.get(name)),
-            direction=titles[indices[name]] if titles and name in indices else "",
-            **columns.get(name, {}),
+    """Find the index that controls each attribute."""
+    looks, is_named = Looks(run), run.editor.traits.attribute_indices is not None
+    matched = {} if is_named else {name: found for name, found in matched_indices(run).items() if name not in run.given}
+    known = {name: index for name, (index, _) in matched.items()} | dict(run.given)
+    unknown = [] if is_named else [name for name in run.settings.attributes if name not in known]
+    searched: dict[str, Evidence] = {}
+    if unknown:
+        searched = (
+            search_by_race(looks, unknown) if run.settings.is_raced else exhaustive.search_exhaustively(run, unknown)
         )
+    evidence = searched | {name: _without_search(run, looks, name, index) for name, index in known.items()}
+
+    names = run.settings.attributes
+    run.found = {name: _candidates(run, looks, name, evidence[name]) for name in names if name in evidence}
+    for name in names:
+        columns = _record_search(run, name, searched[name]) if name in searched else {}
+        _record(run, name, evidence.get(name), **columns, cosine=matched[name][1] if name in matched else None)
+
+
+def _cost(settings: "Settings", indices: int) -> int:
+    if not settings.is_raced:
+        return indices * settings.search_samples * len(settings.sweep)
+    return min(4 * indices, 1000) + 2 * min(indices, 3 * len(settings.attributes)) * min(settings.search_samples, 48)
 
 
 IDENTIFICATION = Stage(
@@ -121,6 +135,8 @@ IDENTIFICATION = Stage(
                 "runner_up_covariance": NUMBER,
                 "margin": NUMBER,
                 "cosine": NUMBER,
+                "tied_with": TEXT,
+                "chance": NUMBER,
             },
             keys=["attribute"],
             tolerances={
@@ -138,11 +154,12 @@ IDENTIFICATION = Stage(
                 "n": COUNT,
                 "standard_error": NUMBER,
                 "images": WHOLE,
+                "chance": NUMBER,
             },
             keys=["attribute", "index"],
         ),
     ],
-    cost=lambda settings, indices: settings.search_samples * (2 * indices + min(7, indices) * len(settings.sweep)),
+    cost=_cost,
     bound=["search", "search_samples", "sweep_range", "sweep_step"],
     needs_edits=False,
 )

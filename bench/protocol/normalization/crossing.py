@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from scipy.optimize import brentq, minimize_scalar
 
 TOLERANCE = 0.01
-"""How near to 1 counts as reached."""
+"""A curve has reached 1 if it is this near."""
 PRECISION = 0.001
-"""How near to aim where the curve allows it."""
+"""The walk aims this near, where the curve allows it."""
 LEAST_HUMP = 0.05
 
 
@@ -20,7 +20,6 @@ class _Side:
     sign: float
     least: float
     reach: float
-    first: float
     points: list[float] = field(default_factory=lambda: [0.0])
     seen: dict[float, float] = field(default_factory=lambda: {0.0: 0.0})
 
@@ -33,9 +32,10 @@ class _Side:
         """Stride further with distance, but only just past where the latest slope would arrive."""
         here = self.points[-1]
         if here == 0:
-            return max(self.first, self.least)
+            return self.least
         stride = min(2 * here, max(self.reach / 20, here / 3))
-        if (slope := (self.at(here) - self.at(self.points[-2])) / (here - self.points[-2])) > 0:
+        slope = (self.at(here) - self.at(self.points[-2])) / (here - self.points[-2])
+        if slope > 0:
             stride = min(stride, 1.1 * (1 - self.at(here)) / slope)
         return here + max(stride, self.least)
 
@@ -47,6 +47,7 @@ class _Side:
         if len(self.points) > 2:
             start, middle, end = self.points[-3:]
             ends = self.at(start), self.at(end)
+            # The top of a hump between three points may reach 1 although none of them does.
             if self.at(middle) > max(*ends, 0) and self.at(middle) - min(ends) > LEAST_HUMP:
                 options = {"maxiter": 8, "xatol": (end - start) / 50}
                 top = minimize_scalar(lambda x: -self.at(x), bounds=(start, end), options=options).x  # type: ignore[call-overload]
@@ -69,14 +70,7 @@ class _Side:
         return float(best) if abs(self.at(best) - 1) <= TOLERANCE else None
 
 
-def nearest_crossing(
-    curve: Callable[[float], float],
-    least: float,
-    reach: float,
-    sign: float,
-    clear: tuple[float, float] = (0, 0),
-    known: float | None = None,
-) -> float | None:
+def nearest_crossing(curve: Callable[[float], float], least: float, reach: float, sign: float) -> float | None:
     """Find the signed amount nearest zero at which `curve` is 1, to within `TOLERANCE`.
 
     Both sides are walked outwards together, so nothing far beyond the answer is evaluated.
@@ -86,9 +80,6 @@ def nearest_crossing(
         least: The shortest stride of the walk.
         reach: How far to look.
         sign: The side that wins a tie.
-        clear: The distances below and above zero within which the curve is known to have no hump
-            up to 1. Each walk takes its first stride to there.
-        known: A crossing that is the first on its side. Only the other is then walked.
 
     Returns:
         None if the curve does not get there.
@@ -96,10 +87,8 @@ def nearest_crossing(
     >>> round(nearest_crossing(lambda t: -t / 4, least=0.15, reach=15, sign=1), 6)
     -4.0
     """
-    sides = [_Side(curve, side, least, reach, abs(clear[int(side > 0)])) for side in (sign, -sign)]
-    best, limit = known, abs(known or reach)
-    if known:
-        sides = [side for side in sides if side.sign * known < 0 and side.first < limit]
+    sides = [_Side(curve, side, least, reach) for side in (sign, -sign)]
+    best, limit = None, reach
     while sides := [side for side in sides if side.points[-1] < limit]:
         side = min(sides, key=_Side.next_point)
         if interval := side.step_to(min(side.next_point(), limit)):

@@ -1,92 +1,100 @@
-"""Stage 2: find the amount at which each edit has the same strength, t̃ = 0.1."""
+"""The second stage: find the amount at which each edit raises the mean score of its attribute by one step."""
 
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...edits import Cells, Edit
-from ...metrics import intervals
-from ...metrics.intervals import NO_FIGURE, Array
+from ...edits import Chain, Edit
+from ...metrics.intervals import NO_FIGURE, Array, mean
 from ..declarations import EXACT, INTERVAL, NUMBER, TEXT, WHOLE, Stage, Table, Tolerance
+from ..identification.evidence import Candidate
 from ..losses import is_destructive
-from ..settings import SWEEP_STEP
+from ..samples import for_intervals
 from .crossing import nearest_crossing
-from .scout import Scout
+from .shortcut import quick_crossing
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
 
 REACH = 5
 """How far to look, in sweep ranges."""
-TRUSTED = 3.0
-"""A scout that understates the rise by more than this factor says nothing about the other side either."""
 
 
-def _scout(run: "MethodRun", name: str) -> Scout | None:
-    if (
-        name not in run.sweeps or run.settings.protocol == "official"
-    ):  # The official sweep is clipped, and so says too little.
-        return None
-    settings, sweep, index = run.settings, run.sweeps[name], run.found[name].direction
-    start, step = sweep[:, sweep.shape[1] // 2, None], settings.steps[name]
-    if (scored := np.isfinite(start[:, 0])).sum() < 2:
-        return None
+@dataclass
+class _Curve:
+    """The mean rise of one attribute along one index. Distances along it are in the candidate's units."""
 
-    def further(distance: float) -> Array:
-        cells = Cells.grid(len(run.pools.search), [[Edit(index, -distance)], [Edit(index, distance)]])
-        scores = run.read_cells(run.pools.search, cells)[:, settings.attributes.index(name)].reshape(-1, 2)
-        return (scores - start)[scored] / step
+    run: "MethodRun"
+    name: str
+    candidate: Candidate
+    scores: dict[float, Array] = field(default_factory=dict)
+    """All the scores of the whole pool, at each distance where it has been rendered."""
 
-    return Scout(
-        settings.sweep, (sweep - start)[scored] / step, further, settings.sweep_range / 4, REACH * settings.sweep_range
-    )
+    def __post_init__(self) -> None:
+        self.pool, self.column = self.run.pools.normalization, self.run.settings.attributes.index(self.name)
+        self.before = self._read(len(self.pool), [], may_be_tested=True)
+
+    def _read(self, latents: int, chain: Chain, may_be_tested: bool) -> Array:
+        if self.run.pools.normalizes_on_tests:
+            return self.run.read_for_tests(self.pool[:latents], chain, is_tested=may_be_tested)
+        return self.run.read(self.pool[:latents], chain)
+
+    def edit(self, distance: float) -> Edit:
+        return Edit(self.candidate.direction, distance * self.candidate.unit)
+
+    def changes(self, distance: float, latents: int) -> Array:
+        after = self.scores.get(distance)
+        if after is None:
+            is_whole = latents == len(self.pool)
+            # The first amount that is tried is never the answer.
+            after = self._read(latents, [self.edit(distance)], may_be_tested=is_whole and bool(self.scores))
+            if is_whole:
+                self.scores[distance] = after
+        return after[:latents, self.column] - self.before[:latents, self.column]
+
+    def rise(self, distance: float, latents: int | None = None) -> float:
+        """Return the mean change in steps, over the latents that are scored both before and after."""
+        changes = self.changes(distance, latents or len(self.pool))
+        return float(np.nanmean(changes)) / self.run.settings.steps[self.name] if np.isfinite(changes).any() else 0.0
+
+    def crossing(self) -> float | None:
+        settings, slope = self.run.settings, self.candidate.slope
+        reach = REACH * settings.sweep_range
+        if slope and (found := quick_crossing(self.rise, len(self.pool), 1 / slope, reach)):
+            return found
+        return nearest_crossing(self.rise, settings.sweep_step, reach, sign=-1 if slope < 0 else 1)
 
 
 def _normalize(run: "MethodRun", name: str) -> None:
-    index, sign = run.found[name]
-    pool, step = run.pools.normalization, run.settings.steps[name]
-    column = run.settings.attributes.index(name)
-    before = run.read(pool, [])[:, column]
-    after: dict[float, Array] = {}
-    rises: dict[float, float] = {}
-
-    def rise(amount: float) -> float:
-        """The mean change in steps, over the latents scored both before and after."""
-        if amount not in after:
-            after[amount] = run.read(pool, [Edit(index, amount)])[:, column]
-        changes = after[amount] - before
-        if np.isfinite(changes).any():
-            rises[amount] = float(np.nanmean(changes)) / step
-        return rises.get(amount, 0.0)
-
-    reach, known, clear = REACH * run.settings.sweep_range, None, (0.0, 0.0)
-    if scout := _scout(run, name):
-        known = scout.guess(rise, sign)
-        if next(iter(rises.values()), 1.0) < TRUSTED:
-            clear = scout.clear(abs(known or 0))
-    amount = nearest_crossing(rise, SWEEP_STEP, reach, sign, clear, known)
-    if amount is None and any(clear):  # A few latents' word is not enough to call a step unreachable.
-        amount = nearest_crossing(rise, SWEEP_STEP, reach, sign)
-    closest = amount or min(rises or after, key=lambda tried: abs(rises.get(tried, 0.0) - 1))
-    achieved = intervals.mean(after[closest] - before, run.settings.seed)
-    if amount is None:
+    curve = _Curve(run, name, run.found[name][0])
+    distance = curve.crossing()
+    closest = distance or min(curve.scores, key=lambda tried: abs(curve.rise(tried) - 1))
+    edit, after = curve.edit(closest), curve.scores[closest]
+    if distance is None:
         status = "unreachable"
-    elif is_destructive(run.read(pool, []), run.read(pool, [Edit(index, amount)])):
+    elif is_destructive(curve.before, after):
         status = "destructive"
     else:
-        status, run.edits[name] = "ok", Edit(index, amount)
-    run.record("normalization", "achieved", achieved, attribute=name, index=index, amount=amount, status=status)
-    run.samples.keep(("normalization", name, "before", name), before)
-    run.samples.keep(("normalization", name, "after", name), after[closest], closest)
+        status, run.edits[name] = "ok", edit
+    changes = curve.changes(closest, len(after))
+    achieved = mean(changes, run.settings.seed)
+    columns = {"attribute": name, "index": edit.direction, "amount": distance and edit.amount, "status": status}
+    run.record("normalization", "achieved", achieved, **columns)
+    run.samples.keep(("normalization", name, "before", name), curve.before[:, curve.column])
+    run.samples.keep(("normalization", name, "after", name), after[:, curve.column], edit.amount)
+    if run.settings.is_raced:
+        run.samples.keep((for_intervals("normalization"), name, "rise", name), changes / run.settings.steps[name])
 
 
 def normalize(run: "MethodRun") -> None:
-    """Per attribute, find the signed amount nearest zero at which the mean score rises by its step."""
-    for name in run.settings.steps:
+    """Find each attribute's signed amount nearest zero at which the mean score rises by its step."""
+    missing = "unreachable" if run.editor.traits.attribute_indices is None else "not offered"
+    for name in run.settings.attributes:
         if name in run.found:
             _normalize(run, name)
         else:
-            run.record("normalization", "achieved", NO_FIGURE, attribute=name, status="unreachable")
+            run.record("normalization", "achieved", NO_FIGURE, attribute=name, status=missing)
 
 
 NORMALIZATION = Stage(
@@ -111,7 +119,7 @@ NORMALIZATION = Stage(
             },
         )
     ],
-    cost=lambda settings, _: 4 * len(settings.attributes) * settings.normalization_samples,
-    bound=["normalization_samples"],
+    cost=lambda settings, _: 3 * len(settings.attributes) * settings.normalization_samples,
+    bound=["normalization_samples", "latents"],
     needs_edits=False,
 )

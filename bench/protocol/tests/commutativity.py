@@ -1,56 +1,100 @@
 """The commutativity test: how much the order of a group of edits changes the result."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...edits import Cells
+from ...edits import Cells, Chain
+from ...errors import EditorError
 from ...metrics.edit_errors import commutativity_error
 from ...metrics.intervals import NO_FIGURE, Array, Resampling, estimate
 from ..declarations import INTERVAL, NUMBER, TEXT, Average, Ranking, Stage, Table, Tolerance, error_within
 from ..losses import is_destructive
-from ..samples import Samples
+from ..samples import Samples, for_intervals
+from ..uncertainty import amount_factors, choices, rivals
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
 
 NAME = "commutativity"
 ORDERS = ("forward", "reverse")
+RIVAL_LATENTS = 12
+
+
+def _per_latent(
+    samples: Samples, group: Sequence[str], steps: Mapping[str, float], rival_for: str | None = None
+) -> Array:
+    """Return each latent's error in each of the group's attributes, perhaps with one attribute's rival index."""
+    stage, suffix = (for_intervals(NAME), f" with the rival for {rival_for}") if rival_for else (NAME, "")
+    title = "+".join(group)
+    forward, reverse = (
+        np.column_stack([samples.scores(stage, title, order + suffix, name) for name in group]) for order in ORDERS
+    )
+    return commutativity_error(forward, reverse, np.array([steps[name] for name in group]))
 
 
 def _errors(
     samples: Samples, group: Sequence[str], steps: Mapping[str, float], resampling: Resampling
 ) -> tuple[Array, NDArray[np.intp]]:
     """Return the replicates of the error in each of the group's attributes, and the number of latents behind each."""
-    title = "+".join(group)
-    forward, reverse = (
-        np.column_stack([samples.scores(NAME, title, order, name) for name in group]) for order in ORDERS
-    )
-    errors = commutativity_error(forward, reverse, np.array([steps[name] for name in group]))
-    return resampling.means(errors), resampling.counts(errors)
+    errors, title = _per_latent(samples, group, steps), "+".join(group)
+    replicates = resampling.means(errors)
+    for name in group:
+        if samples.has(for_intervals(NAME), title, "chance", name):
+            chance = float(samples.scores(for_intervals(NAME), title, "chance", name)[0])
+            with_rival = _per_latent(samples, group, steps, name)
+            gaps = np.nan_to_num(resampling.means(with_rival - errors[: len(with_rival)]))
+            replicates = (replicates + gaps * (choices([chance], name, resampling.seed) == 0)[:, None]).clip(0)
+            # To first order, the error of two edits is in proportion to both their amounts.
+            replicates = replicates * amount_factors(samples, name, resampling)[:, None] ** (2 / len(group))
+    return replicates, resampling.counts(errors)
+
+
+def _both_orders(run: "MethodRun", chain: Chain, count: int) -> tuple[Array, Array]:
+    cells = Cells.grid(count, [chain, chain[::-1]])
+    scores = run.read_cells(run.pools.tests, cells, run.stored_scores, paired=True)
+    return scores[0::2], scores[1::2]
+
+
+def _keep(run: "MethodRun", stage: str, group: Sequence[str], orders: tuple[Array, Array], suffix: str = "") -> None:
+    for name in group:
+        column = run.settings.attributes.index(name)
+        for order, scores in zip(ORDERS, orders, strict=True):
+            run.samples.keep((stage, "+".join(group), order + suffix, name), scores[:, column])
+
+
+def _try_rivals(run: "MethodRun", group: Sequence[str], orders: tuple[Array, Array]) -> None:
+    """Reorder the group on a few latents with each attribute's likeliest rival, or else with its own index."""
+    count = min(RIVAL_LATENTS, run.settings.samples)
+    for name in group:
+        chance, found = 0.0, (orders[0][:count], orders[1][:count])
+        for _, rival, likelihood in islice(rivals(run, name), 1):
+            with suppress(EditorError):
+                found = _both_orders(run, [rival if each == name else run.edits[each] for each in group], count)
+                chance = likelihood
+        _keep(run, for_intervals(NAME), group, found, f" with the rival for {name}")
+        run.samples.keep((for_intervals(NAME), "+".join(group), "chance", name), np.array([chance]))
 
 
 def _measure_group(run: "MethodRun", group: Sequence[str]) -> None:
-    latents, title = run.pools.tests, "+".join(group)
-    chain = [run.edits[name] for name in group]
-    cells = Cells.grid(len(latents), [chain, chain[::-1]])
-    scores = run.read_cells(latents, cells, run.stored_scores, paired=True)
-    forward, reverse = scores[0::2], scores[1::2]
-    columns = {name: run.settings.attributes.index(name) for name in group}
+    title = "+".join(group)
+    orders = _both_orders(run, [run.edits[name] for name in group], run.settings.samples)
 
     # Edits that are harmless alone may be too much together. The faces that survive would then flatter the method.
-    in_both = forward + reverse
+    in_both = orders[0] + orders[1]
     if np.isnan(in_both).any() and is_destructive(run.before(run.stored_scores), in_both):
-        for name, column in columns.items():
-            survivors = int(np.isfinite(in_both[:, column]).sum())
+        for name in group:
+            survivors = int(np.isfinite(in_both[:, run.settings.attributes.index(name)]).sum())
             run.record("commutativity", "error", NO_FIGURE._replace(n=survivors), group=title, attribute=name)
         return
 
-    for name, column in columns.items():
-        run.samples.keep((NAME, title, "forward", name), forward[:, column])
-        run.samples.keep((NAME, title, "reverse", name), reverse[:, column])
+    _keep(run, NAME, group, orders)
+    if run.settings.is_raced:
+        _try_rivals(run, group, orders)
     errors, counts = _errors(run.samples, group, run.settings.steps, run.resampling)
     for name, replicates, count in zip(group, errors.T, counts, strict=True):
         run.record("commutativity", "error", estimate(replicates, count), group=title, attribute=name)
@@ -65,7 +109,7 @@ def measure(run: "MethodRun") -> None:
 
 def average(samples: Samples, settings: Mapping[str, Any], resampling: Resampling) -> Average | None:
     """Average over every attribute of every group, if the method has them all."""
-    groups = settings["groups"]
+    groups = [group for group in settings["groups"] if set(group) <= set(settings["attributes"])]
     if not groups or not all(samples.has(NAME, "+".join(group), "forward", group[0]) for group in groups):
         return None
     errors, counts = zip(*(_errors(samples, group, settings["steps"], resampling) for group in groups), strict=True)

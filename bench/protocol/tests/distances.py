@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from ...edits import UNIT_EDIT, Chain
 from ...metrics.distances import Gaussian, frechet_distance, kernel_distance
-from ...metrics.intervals import NO_FIGURE
+from ...metrics.intervals import NO_FIGURE, Estimate
 from ..declarations import COUNT, EXACT, NUMBER, TEXT, Stage, Table, Tolerance
 from ..losses import is_destructive, refuse_if_destructive
+from ..uncertainty import amount_factors
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
@@ -30,6 +31,16 @@ def _reference(run: "MethodRun") -> tuple[Gaussian | Features, Features, int]:
         return given.gaussian, members, given.count
     members = run.read(run.pools.draw("fid reference", run.settings.fid_samples), [], "features")
     return members, members, int(np.isfinite(members).all(axis=1).sum())
+
+
+def _with_amount(run: "MethodRun", target: str, distance: Estimate, floor: float) -> Estimate:
+    """Widen an interval by the doubt in the amount. Above its floor, a distance grows with the amount's square."""
+    if not run.settings.is_raced:
+        return distance
+    below, above = np.quantile(amount_factors(run.samples, target, run.resampling) ** 2 - 1, [0.025, 0.975])
+    value, excess = distance.value, np.nan_to_num(distance.value - floor)
+    low = value - np.hypot(value - distance.low, below * excess)
+    return distance._replace(low=low, high=value + np.hypot(distance.high - value, above * excess))
 
 
 def measure(run: "MethodRun") -> None:
@@ -56,9 +67,11 @@ def measure(run: "MethodRun") -> None:
                     "floor": frechet_distance(unedited[usable], fitted, seed).value,
                     "kid_floor": kernel_distance(unedited[usable], members, seed).value,
                 }
-            kid = kernel_distance(edited, members, seed)
-            columns |= {"kid": kid.value, "kid_low": kid.low, "kid_high": kid.high, **floors[usable.tobytes()]}
-            run.record("fid", "fid", frechet_distance(edited, fitted, seed), **columns)
+            floor = floors[usable.tobytes()]
+            kid = _with_amount(run, target, kernel_distance(edited, members, seed), floor["kid_floor"])
+            columns |= {"kid": kid.value, "kid_low": kid.low, "kid_high": kid.high, **floor}
+            distance = _with_amount(run, target, frechet_distance(edited, fitted, seed), floor["floor"])
+            run.record("fid", "fid", distance._replace(low=max(distance.low, 0.0)), **columns)
 
 
 TEST = Stage(

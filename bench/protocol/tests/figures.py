@@ -52,7 +52,7 @@ def _round_trip(run: "MethodRun", face: "Tensor") -> None:
 
 def measure(run: "MethodRun") -> None:
     """Gathers the pictures for `bench report`."""
-    face, traveller = run.pools.draw("pictures", 2).split(1)
+    face, traveller = run.pools.pictured(2).split(1)
     run.pictures["strengths"] = np.array(sorted([0.0, *STRENGTHS]))
     for target in run.edits:
         _curve(run, target)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...metrics.edit_errors import identity_error
-from ...metrics.intervals import Resampling, estimate
+from ...metrics.intervals import Array, Resampling, estimate
 from ..declarations import INTERVAL, NUMBER, TEXT, Average, Ranking, Stage, Table, Tolerance, error_within
-from ..samples import Samples
+from ..samples import Samples, for_intervals
+from ..uncertainty import nearby_edits, over_the_procedure
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
@@ -17,8 +18,14 @@ NAME = "identity"
 
 
 def _mean_error(samples: Samples, target: str, resampling: Resampling) -> Average:
-    errors = samples.scores(NAME, target, "error", "identity")[:, None]
-    return Average(resampling.means(errors)[:, 0], resampling.counts(errors)[0])
+    def errors_of(nearby: str | None) -> Array:
+        stage, variant = (for_intervals(NAME), nearby) if nearby else (NAME, "error")
+        return samples.scores(stage, target, variant, "identity")[:, None]
+
+    replicates = over_the_procedure(
+        lambda nearby, some: some.means(errors_of(nearby)), samples, NAME, target, resampling
+    )
+    return Average(replicates[:, 0], resampling.counts(errors_of(None))[0])
 
 
 def measure(run: "MethodRun") -> None:
@@ -28,6 +35,9 @@ def measure(run: "MethodRun") -> None:
         run.after(target, "scores")  # An embedding may be given even where the predictors see that the face is gone.
         errors = identity_error(before, run.after(target, "identity"))
         run.samples.keep((NAME, target, "error", "identity"), errors, run.amounts(target))
+        for nearby, latents, edit in nearby_edits(run, NAME, target):
+            errors = identity_error(before[: len(latents)], run.read(latents, [edit], "identity"))
+            run.samples.keep((for_intervals(NAME), target, nearby, "identity"), errors, edit.amount)
         run.record("identity", "error", estimate(*_mean_error(run.samples, target, run.resampling)), target=target)
 
 

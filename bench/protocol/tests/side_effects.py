@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from ...metrics.edit_errors import side_effect_error
 from ...metrics.intervals import Array, Resampling, estimate
 from ..declarations import INTERVAL, NUMBER, TEXT, Average, Ranking, Stage, Table, Tolerance, error_within
-from ..samples import Samples
+from ..samples import Samples, for_intervals
+from ..uncertainty import nearby_edits, over_the_procedure
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
@@ -22,12 +23,18 @@ def _errors(
 ) -> tuple[Array, NDArray[np.intp]]:
     """Return the replicates of the target's error in each attribute, and the number of latents behind each."""
 
-    def changes_of(name: str) -> Array:
-        before, after = (samples.scores(NAME, target, variant, name) for variant in ("before", "after"))
-        return (after - before) / steps[name]
+    def changes_of(nearby: str | None) -> tuple[Array, Array]:
+        stage, variant = (for_intervals(NAME), nearby) if nearby else (NAME, "after")
+        after = np.column_stack([samples.scores(stage, target, variant, name) for name in steps])
+        before = np.column_stack([samples.scores(NAME, target, "before", name) for name in steps])
+        changes = (after - before[: len(after)]) / list(steps.values())
+        return changes, changes[:, list(steps).index(target)]
 
-    changes, own = np.column_stack([changes_of(name) for name in steps]), changes_of(target)
-    return side_effect_error(changes, own, resampling), resampling.counts(changes + own[:, None])
+    def errors_of(nearby: str | None, latents: Resampling) -> Array:
+        return side_effect_error(*changes_of(nearby), latents)
+
+    changes, own = changes_of(None)
+    return over_the_procedure(errors_of, samples, NAME, target, resampling), resampling.counts(changes + own[:, None])
 
 
 def measure(run: "MethodRun") -> None:
@@ -38,6 +45,9 @@ def measure(run: "MethodRun") -> None:
         for column, name in enumerate(steps):
             run.samples.keep((NAME, target, "before", name), before[:, column])
             run.samples.keep((NAME, target, "after", name), after[:, column], run.amounts(target))
+        for nearby, latents, edit in nearby_edits(run, NAME, target):
+            for name, scores in zip(steps, run.read(latents, [edit]).T, strict=True):
+                run.samples.keep((for_intervals(NAME), target, nearby, name), scores, edit.amount)
         errors, counts = _errors(run.samples, target, steps, run.resampling)
         for name, replicates, count in zip(steps, errors.T, counts, strict=True):
             run.record("side_effects", "error", estimate(replicates, count), target=target, attribute=name)
@@ -45,13 +55,13 @@ def measure(run: "MethodRun") -> None:
 
 def average(samples: Samples, settings: Mapping[str, Any], resampling: Resampling) -> Average | None:
     """Average the errors off the diagonal, if the method has every edit."""
-    steps = settings["steps"]
-    if len(steps) < 2 or not all(samples.has(NAME, target, "after", target) for target in steps):
+    steps, targets = settings["steps"], settings["attributes"]
+    if len(steps) < 2 or not all(samples.has(NAME, target, "after", target) for target in targets):
         return None
     means, fewest = [], []
-    for column, target in enumerate(steps):
+    for target in targets:
         errors, counts = _errors(samples, target, steps, resampling)
-        means.append(np.delete(errors, column, axis=1).mean(axis=1))
+        means.append(np.delete(errors, list(steps).index(target), axis=1).mean(axis=1))
         fewest.append(counts.min())
     return Average(np.mean(means, axis=0), min(fewest))
 

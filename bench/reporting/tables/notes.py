@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from ...protocol.stages import STAGES
-from ...runs.comparable import SUPERVISED, Setup
+from ...runs.comparable import BY_LAYER, SUPERVISED, Setup
 from ..statuses import REASONS, missing_edits
 
 MOST_LISTED = 8
@@ -104,6 +106,29 @@ def shared_indices(subject: Subject) -> str:
     return sentence("Attributes that share an index", items)
 
 
+def tied_indices(subject: Subject) -> str:
+    names: dict[str, list[str]] = {}
+    for row in subject.rows("identification"):
+        if row["tied_with"]:
+            names.setdefault(row["method"], []).append(row["attribute"])
+    items = [f"{label} ({listed(own)})" for label, own in names.items()]
+    return sentence("Where indices tie in covariance, the cleaner edit was favoured", items)
+
+
+def by_layer(subject: Subject) -> str:
+    labels = [label for label in subject.labels if subject.setup.methods[label].moves_layers]
+    return sentence(f"{BY_LAYER} Moves layers differently, which this generator only approximates", labels)
+
+
+def spread_over_seeds(subject: Subject) -> str:
+    if not subject.setup.pooled:
+        return ""
+    averages = pd.concat([part.frames["averages"] for part in subject.setup.pooled])
+    errors = averages[averages["stage"] == subject.stage].groupby("method", sort=False)["error"]
+    items = [f"{label} {own.std():.1f} ({len(own)} seeds)" for label, own in errors if len(own) > 1]
+    return sentence("Standard deviation of the average over seeds", items)
+
+
 def destructive_groups(subject: Subject) -> str:
     if subject.table != "commutativity":
         return ""
@@ -149,6 +174,9 @@ NOTES_ON_EDITS: list[Note] = [
     *(partial(without_edit, status) for status in REASONS),
     destructive_groups,
     shared_indices,
+    tied_indices,
+    by_layer,
+    spread_over_seeds,
     lost_faces,
 ]
 """The further notes of a table whose figures rest on the identified edits."""

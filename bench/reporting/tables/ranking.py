@@ -1,14 +1,21 @@
 """Lay out the rankings of the tests that have one."""
 
+from collections.abc import Sequence
+
 from ...metrics.intervals import Estimate
 from ...protocol.declarations import Stage
 from ...protocol.tests import TESTS
 from ...runs.comparable import Setup
-from ..standings import standings
+from ..standings import Standings, standings
 from .entries import entry
 from .model import MISSING, Entry, Row, Table
 from .names import AttributeNames
 from .sections import table_of
+
+HOW_TO_READ = (
+    "Intervals are 95%. A tie is a paired difference whose interval holds zero, with no correction for many pairs. "
+    "Methods are compared on the faces that they all kept."
+)
 
 
 def with_interval(estimate: Estimate, digits: int) -> str:
@@ -16,29 +23,41 @@ def with_interval(estimate: Estimate, digits: int) -> str:
     return value if low == MISSING.text else f"{value} ({low} to {high})"
 
 
-def _table(setups: list[Setup], test: Stage) -> Table:
+def averaged_attributes(setup: Setup, found: Standings) -> str:
+    """Say which edits the averages are of, if that is not all of them."""
+    is_all = not found.averages or list(found.attributes) == setup.attributes
+    return "" if is_all else f"Averages are over the edits of {', '.join(found.attributes)} alone."
+
+
+def _table(setups: list[Setup], test: Stage, attributes: Sequence[str] | None) -> Table:
     assert test.ranking
-    digits = test.ranking.digits
+    digits, notes = test.ranking.digits, []
 
     def body(setup: Setup, labels: list[str], names: AttributeNames) -> tuple[list[str], list[Row]]:
-        found, rows = standings(setup, test), []
+        found, rows = standings(setup, test, attributes), []
         order = list(found.averages)
+        header = ["Rank", "Average", "Behind the row above", "Ties with ranks", *["SD over seeds"] * bool(setup.pooled)]
         for place, (label, average) in enumerate(found.averages.items()):
-            gap = Entry(with_interval(found.differences[order[place - 1], label], digits)) if place else MISSING
-            ties = Entry(", ".join(str(order.index(other) + 1) for other in found.ties(label)))
-            rows.append(Row(label, [[Entry(str(place + 1))], [Entry(with_interval(average, digits))], [gap], [ties]]))
-        rows += [Row(label, [[MISSING]] * 4) for label in labels if label not in order]
-        return ["Rank", "Average", "Behind the row above", "Ties with ranks"], rows
+            entries = [
+                Entry(str(place + 1)),
+                Entry(with_interval(average, digits)),
+                Entry(with_interval(found.differences[order[place - 1], label], digits)) if place else MISSING,
+                Entry(", ".join(str(order.index(other) + 1) for other in found.ties(label))),
+                entry(found.spreads.get(label), digits),
+            ]
+            rows.append(Row(label, [[each] for each in entries[: len(header)]]))
+        rows += [Row(label, [[MISSING]] * len(header)) for label in labels if label not in order]
+        notes.append(averaged_attributes(setup, found))
+        return header, rows
 
-    note = (
-        "Intervals are 95%. A tie is a paired difference whose interval holds zero, with no correction for many pairs."
-    )
-    return table_of(
-        f"{test.ranking.title}, average errors [%]", setups, (test.name, test.tables[0].name, "samples"), body, note
-    )
+    source = (test.name, test.tables[0].name, "samples")
+    table = table_of(f"{test.ranking.title}, average errors [%]", setups, source, body, HOW_TO_READ)
+    table.notes += filter(None, dict.fromkeys(notes))
+    return table
 
 
-def rankings(setups: list[Setup]) -> list[Table]:
+def rankings(setups: list[Setup], attributes: Sequence[str] | None = None) -> list[Table]:
+    """Return a table for each test that has a ranking, over the edits of `attributes` or of all."""
     ours = [setup for setup in setups if not setup.is_published]
-    tables = [_table(ours, test) for test in TESTS.values() if test.ranking]
+    tables = [_table(ours, test, attributes) for test in TESTS.values() if test.ranking]
     return [table for table in tables if table.rows]

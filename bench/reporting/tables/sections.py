@@ -30,7 +30,8 @@ def _title(subject: Subject, is_alone: bool) -> str:
     if subject.stage == "identity" and setup.name_of("identity") != setup.name_of("predictors"):
         parts.append(f"identity by {setup.name_of('identity')}")
     if not is_alone:
-        parts.append(f"seed {settings['seed']} ({', '.join(setup.sources)})")
+        seed = "from" if setup.pooled else f"seed {settings['seed']}"
+        parts.append(f"{seed} ({', '.join(setup.sources)})")
     return ", ".join(parts)
 
 

@@ -62,7 +62,7 @@ def test_an_edit_that_loses_over_a_tenth_of_the_faces_has_no_figures(lossy, out,
 
 @pytest.mark.parametrize("test", ["identity", "side-effects"])
 def test_faces_that_only_the_test_latents_lose_count_too(lossy, test):
-    options = {"method": {"x": Leaks(0.15, damage=10)}, "normalization_samples": 2}
+    options = {"method": {"x": Leaks(0.15, damage=10)}, "normalization_samples": 2, "search": "exhaustive"}
     assert lossy(**options, tests=[])["normalization"]["status"][0] == "ok"
     for _ in range(2):
         frames = lossy(**options, tests=[test])

@@ -4,6 +4,8 @@ import pytest
 import torch
 import worlds
 
+import bench
+
 
 class Lossy(worlds.Linear):
     """Through JPEG, yaw is three times as large."""
@@ -22,7 +24,8 @@ def yaw(frames, table, column, **where):
 
 def test_only_the_search_and_commutativity_go_through_jpeg(run):
     standard, official = (
-        run(method={"shear": worlds.Shear()}, predictors=Lossy(), protocol=name) for name in ("standard", "official")
+        run(method={"shear": worlds.Shear()}, predictors=Lossy(), protocol=name, search="exhaustive")
+        for name in ("standard", "official")
     )
     for table, column, where, factor in [
         ("identification", "covariance", {}, 3),
@@ -50,6 +53,13 @@ def test_the_search_clips_scores_and_takes_the_generators_own_pool(run, out, rec
     assert yaw(frames, "normalization", "amount") == pytest.approx(1.25, rel=0.01)
     assert record()["settings"]["search_samples"] == yaw(frames, "identification", "n") == 8
     assert "official protocol" in (out / "tables" / "table4.tex").read_text(encoding="utf-8")
+
+
+def test_the_authors_protocol_keeps_their_search(run, out, record):
+    run(protocol="official", tests=[], out=out)
+    assert record()["settings"]["search"] == "exhaustive"
+    with pytest.raises(bench.InputError, match="keeps the paper's search"):
+        run(protocol="official", search="race")
 
 
 def test_an_editor_may_edit_as_its_authors_do(run):

@@ -43,12 +43,12 @@ def pool(name, size):
     return worlds.Pixels().sample(size, pool_seed(0, name))
 
 
-def test_identification_keeps_the_sign_of_the_covariance(run):
-    found = run(tests=[])["identification"]
+@pytest.mark.parametrize("search", ["race", "exhaustive"])
+def test_identification_keeps_the_sign_of_the_covariance(run, search):
+    found = run(tests=[], search=search)["identification"]
     assert by(found, "attribute", column="index") == {"age": 0, "smile": 1, "yaw": 2}
     slopes = {"age": 0.05, "smile": -0.04, "yaw": 4.0}
     assert by(found, "attribute", column="covariance") == approx({k: v * SWEEP_VARIANCE for k, v in slopes.items()})
-    assert (found["n"] == 12).all()
     assert (found["shared_with"] == "").all()
 
 
@@ -121,7 +121,9 @@ def test_the_amount_is_the_nearest_crossing_even_against_the_covariance(run, ind
 def test_a_search_pool_that_understates_the_rise_does_not_move_the_amount(run):
     class SlowSearchPool(worlds.Pixels):
         def sample(self, count, seed):
-            return super().sample(count, seed).index_fill(1, torch.tensor(4), 0.1 if count == 12 else 1)
+            return (
+                super().sample(count, seed).index_fill(1, torch.tensor(4), 0.1 if seed == pool_seed(0, "search") else 1)
+            )
 
     frames = run(gan=SlowSearchPool(), predictors=Scored(age=lambda z: 0.1 * z[0] * z[4]), attributes="age", tests=[])
     assert frames["normalization"]["amount"].item() == approx(1, rel=2e-3)
@@ -178,7 +180,7 @@ def test_identity_error_is_one_minus_the_cosine(run):
 
 def test_a_shift_adds_its_closed_form_to_the_frechet_floor(run):
     frames = run(features=worlds.pixels(), tests="fid", fid_samples=500)
-    tests, rest, reference = pool("tests", 20), pool("fid", 500), pool("fid reference", 500)
+    tests, rest, reference = pool("normalization", 100)[:20], pool("fid", 500), pool("fid reference", 500)
     edited = torch.cat([tests, rest[len(tests) :]])
     gap = (edited.mean(dim=0) - reference.mean(dim=0)).tolist()
     for row, (index, amount) in zip(
@@ -208,6 +210,7 @@ def test_the_seed_decides_the_figures(run):
 @pytest.mark.parametrize("batch_size", [1, 7])
 def test_the_batch_size_changes_nothing(run, batch_size):
     options = {"method": worlds.Shear(), "predictors": Scored(age=lambda z: torch.sigmoid(0.4 * z[0] + 0.1 * z[1]))}
+    options |= {"attributes": "age,yaw", "normalization_samples": 20}
     expected = run(**options)
     for table, rows in run(**options, batch_size=batch_size).items():
         pd.testing.assert_frame_equal(rows, expected[table], rtol=1e-6, atol=1e-9)
@@ -233,7 +236,7 @@ def test_components_may_overwrite_their_inputs(run):
 
 def test_a_face_without_a_score_drops_out_of_that_figure_alone(run):
     predictors = Scored(smile=lambda z: torch.where(z[4] > 0.5, torch.nan, 0.5 - 0.04 * z[1] + 0.02 * z[0]))
-    frames, clean = run(predictors=predictors), run()
+    frames, clean = run(predictors=predictors, search="exhaustive"), run()
     sizes = {"search": 12, "normalization": 100, "tests": 20}
     search, normalization, tests = (int((pool(name, size)[:, 4] <= 0.5).sum()) for name, size in sizes.items())
     assert 0 < tests < 20

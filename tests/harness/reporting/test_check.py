@@ -31,7 +31,7 @@ def change(folder, table, function):
 
 
 def test_a_run_passes_against_its_twin_and_every_row_is_listed(run, copy, check, tmp_path):
-    frames = run(method=METHODS, out=tmp_path / "twin", batch_size=7, search="exhaustive")
+    frames = run(method=METHODS, out=tmp_path / "twin", batch_size=7)
     status, printed = check(tmp_path / "twin", copy)
     assert status == 0
     assert sum(line.startswith("ok  ") for line in printed.splitlines()) == sum(

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from bench import GeneratorTraits, InputError
+from bench import InputError
 from bench.scoring.batching import Halving, fitting_batch
 
 TOO_LARGE = [

@@ -1,0 +1,64 @@
+"""The rule that chooses among the indices with the largest covariances, and how sure its choice is.
+
+Two indices often follow an attribute about equally well. Taking the larger covariance would then toss a coin between
+edits whose side effects may differ twofold. So the few indices that come close to the largest covariance are *tied*,
+and among those the cleaner edit is favoured.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...metrics.intervals import Array, Resampling
+
+BAND = 0.2
+"""An index is tied if its covariance falls short of the largest by at most this share."""
+MOST_TIED = 3
+"""No more indices than this are tied, so that a method gains little by having many."""
+WEIGHT = 1.0
+"""The merit of a tied index is its covariance, divided by its side effect to this power."""
+CLEAN = 0.05
+"""This is added to every side effect, so that differences among nearly clean edits count for little."""
+
+
+class Contest(NamedTuple):
+    """The outcome of the rule among C indices, which are named by their places from 0 to C - 1."""
+
+    winner: int
+    tied: list[int]
+    """The indices among which the rule chose, with the winner."""
+    chances: Array
+    """The share of resamples of the latents in which each index wins, shape (C,)."""
+    side_effects: Array
+
+
+def _winners(sizes: Array, side_effects: Array) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Apply the rule to each row of (R, C) figures. Return the R winners, and which indices were tied."""
+    sizes = (sizes / sizes.max(axis=1, keepdims=True).clip(1e-300)).round(6)  # Rounding must not decide between equals.
+    ranks = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
+    is_tied = (sizes >= 1 - BAND) & (ranks < MOST_TIED)
+    merits = sizes / (side_effects + CLEAN) ** WEIGHT
+    return np.where(is_tied, merits.round(5), -1).argmax(axis=1), is_tied
+
+
+def hold_contest(slopes: Array, lengths: Array, attribute: int, seed: int) -> Contest:
+    """Choose an attribute's index, on the latents as they are and on resamples of them.
+
+    Args:
+        slopes: For C indices and N latents, the change of each of A scores in steps per amount, shape (C, N, A).
+        lengths: The length of each of those shifts per amount, shape (C, N).
+        attribute: The column of the attribute.
+        seed: Decides the resamples.
+    """
+    own = slopes[:, :, attribute]
+    others = np.nansum(np.abs(np.delete(slopes, attribute, axis=2)), axis=2) / max(slopes.shape[2] - 1, 1)
+    columns = np.where(np.isnan(own), np.nan, [own, lengths, np.abs(own), others])
+    means = Resampling(own.shape[1], seed).means(np.vstack(list(columns)).T)
+    slope, length, movement, disturbance = np.split(means, len(columns), axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sizes = np.nan_to_num(np.abs(slope) / length)
+        side_effects = np.nan_to_num(disturbance / movement, nan=1e6, posinf=1e6)
+    winners, is_tied = _winners(sizes, side_effects)
+    chances = np.bincount(winners[1:], minlength=len(slopes)) / (len(winners) - 1)
+    return Contest(int(winners[0]), np.flatnonzero(is_tied[0]).tolist(), chances, side_effects[0])

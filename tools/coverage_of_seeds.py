@@ -1,0 +1,117 @@
+"""Measure, in toy worlds, how often intervals hold the mean over seeds and how often equal methods are told apart.
+
+    python -m tools.coverage_of_seeds --seeds 200
+
+Each run has three methods. `left` and `right` are mirror images of each other, and so equally good, but each is strong
+on the latents where the other is weak. `leaky` is `left` with one more side effect, and so truly worse.
+"""
+
+import argparse
+import contextlib
+import io
+import tempfile
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+import bench
+
+DIM = 10
+Direction = Mapping[int, float]
+"""The shift of each coordinate that moves."""
+
+APART: list[Direction] = [{0: 1, 1: 0.1}, {1: 1, 2: 0.3}, {2: 1, 0: 0.3}]
+WORLDS: dict[str, list[Direction]] = {
+    "no tie": APART,
+    "a tie with a dirtier index": [*APART, {0: 0.98, 1: 0.22}],
+    "a tie with an equally clean index": [*APART, {0: 1, 2: 0.1}],
+    "a cleaner index at the edge of a tie": [{0: 1, 1: 0.4}, *APART[1:], {0: 0.743, 5: 0.669}],
+}
+STAGES = ["side-effects", "identity"]
+
+
+class Generator:
+    """An image is its latent."""
+
+    latent_dim = DIM
+
+    def sample(self, count: int, seed: int) -> Tensor:
+        return torch.randn(count, DIM, generator=torch.Generator().manual_seed(seed))
+
+    def render(self, latents: Tensor) -> Tensor:
+        return latents[:, None, None, :]
+
+
+class Predictors:
+    """The first three coordinates are the attributes, and the identity turns with them."""
+
+    def __init__(self) -> None:
+        self.steps = {"age": 1.0, "smile": 1.0, "yaw": 1.0}
+
+    def score(self, images: Tensor) -> dict[str, Tensor]:
+        return dict(zip(self.steps, images.flatten(1).T, strict=False))
+
+    def embed(self, images: Tensor) -> Tensor:
+        angle = images.flatten(1)[:, :3].sum(dim=1) / 6
+        return torch.stack([angle.cos(), angle.sin()], dim=1)
+
+
+class Uneven:
+    """How far an edit goes, how much of it misses, and how much it leaks all differ between latents."""
+
+    def __init__(self, directions: Sequence[Direction], mirror: float = 1, leak: float = 0) -> None:
+        self.num_directions, self.mirror = len(directions), mirror
+        self.vectors = torch.tensor([[each.get(axis, 0.0) for axis in range(DIM)] for each in directions])
+        self.vectors[2, 1] += leak
+
+    def edit(self, latents: Tensor, index: Tensor, amount: Tensor) -> Tensor:
+        gain, miss, leak = (self.mirror * (1 - 2 * (index % 2))[:, None] * latents[:, 6:9]).T
+        shifts = self.vectors[index] * (1 + 0.8 * gain.tanh())[:, None]
+        shifts[:, :3] *= (1 + 0.3 * miss.tanh())[:, None]
+        shifts[:, :3] += 0.15 * leak[:, None] * (self.vectors[index, :3] < 0.5)
+        return latents + amount[:, None] * shifts
+
+
+def one_seed(directions: Sequence[Direction], seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the averages of one run and their paired differences."""
+    methods = {"left": Uneven(directions), "right": Uneven(directions, -1), "leaky": Uneven(directions, leak=0.2)}
+    with tempfile.TemporaryDirectory() as out, contextlib.redirect_stderr(io.StringIO()):
+        options = {"gan": Generator(), "predictors": Predictors(), "batch_size": 1024, "device": "cpu"}
+        frames = bench.run(method=methods, tests=STAGES, seed=seed, out=out, **options)  # type: ignore[arg-type]
+        return frames["averages"], bench.rank(out)
+
+
+def shares(directions: Sequence[Direction], seeds: range) -> dict[str, float]:
+    averages, differences = (
+        pd.concat(each) for each in zip(*(one_seed(directions, seed) for seed in seeds), strict=True)
+    )
+    differences["is_clear"] = (differences["low"] > 0) | (differences["high"] < 0)
+    found = {}
+    for stage in STAGES:
+        rows = averages[(averages["stage"] == stage) & (averages["method"] != "leaky")]
+        mean = rows["error"].mean()
+        found[f"covered, {stage}"] = ((rows["low"] <= mean) & (mean <= rows["high"])).mean()
+        clear = (
+            differences[(differences["stage"] == stage) & (differences["other"] == "left")]
+            .groupby("method")["is_clear"]
+            .mean()
+        )
+        found[f"equals parted, {stage}"] = clear["right"]
+        found[f"real gap seen, {stage}"] = clear["leaky"]
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=0)
+    arguments = parser.parse_args()
+    for name, directions in WORLDS.items():
+        found = shares(directions, range(arguments.first_seed, arguments.first_seed + arguments.seeds))
+        print(f"{name}: " + "; ".join(f"{what} {share:.1%}" for what, share in found.items()), flush=True)
+
+
+if __name__ == "__main__":
+    main()
