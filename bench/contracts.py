@@ -140,6 +140,8 @@ class GeneratorTraits(Traits):
     """Turns (B, latent_dim) or (B, num_layers, latent_dim) latents into their (B, S) style channels."""
     render_styles: Callable[["Tensor"], "Tensor"] | None = _stands_for("render")
     """Makes images of (B, S) style channels. Of `styles(latents)`, they are those of the latents."""
+    style_layers: Sequence[tuple[str, int]] | None = _stands_for("styles")
+    """The kind, `conv` or `rgb`, and the number of channels of each layer, in the order of the columns of `styles`."""
     render_for: Callable[["Tensor", int], "Tensor"] | None = _stands_for("render")
     """Renders latents averaged down to a side, for less than the whole images would cost."""
 
