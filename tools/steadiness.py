@@ -39,7 +39,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--methods", nargs="+", default=METHODS)
     arguments = parser.parse_args()
-    rows = pd.DataFrame([measure(arguments.out, method, seed) for seed in SEEDS for method in arguments.methods])
+    rows = pd.DataFrame([measure(arguments.out, method, seed) for method in arguments.methods for seed in SEEDS])
     print(rows.sort_values(["method", "seed"]).round(1).to_string(index=False))
     print(rows.groupby("method").agg({"error": ["count", "mean", "std"], "images": ["mean", "max"]}).round(1))
 
