@@ -27,6 +27,13 @@ def covariances(run: "MethodRun", index: int) -> Array:
     return np.stack([covariance(run.settings.sweep, scores) for scores in sweep(run, index)])
 
 
+def keep_sweep(run: "MethodRun", name: str, index: int) -> None:
+    """Put an attribute's scores along an index into the samples."""
+    scores, amounts = sweep(run, index)[run.settings.attributes.index(name)], run.settings.sweep
+    latents = np.arange(len(scores)).repeat(len(amounts))
+    run.samples.keep(("identification", name, "sweep", name), scores.ravel(), np.tile(amounts, len(scores)), latents)
+
+
 def search_exhaustively(run: "MethodRun", names: list[str]) -> dict[str, Evidence]:
     found = np.stack([covariances(run, index) for index in range(run.editor.object.num_directions)], axis=1)
     images = dict.fromkeys(range(found.shape[1]), len(run.pools.search) * len(run.settings.sweep))

@@ -89,7 +89,10 @@ def _record(run: "MethodRun", name: str, evidence: Evidence | None, **columns: A
         return
     covariances = evidence.covariances[index]
     run.record("identification", "covariance", mean(covariances, run.settings.seed), attribute=name, **columns)
-    run.samples.keep(("identification", name, "covariance", name), covariances)
+    if run.settings.is_raced:
+        run.samples.keep(("identification", name, "covariance", name), covariances)
+    else:
+        exhaustive.keep_sweep(run, name, index)
 
 
 def identify(run: "MethodRun") -> None:
