@@ -78,10 +78,12 @@ def test_a_folder_and_every_kind_of_statistics_file_give_the_textbook_distance(m
         assert theirs["kid"].isna().all()
 
 
-def test_a_statistics_file_of_format_1_opens(measure, folder, extractor):
+def test_a_statistics_file_of_format_1_opens(measure, extractor, tmp_path):
     """Release 0.3.0 wrote the file, from the same pictures and with the same extractor."""
     stored = Path(twisted.__file__).parent / "fixtures" / "statistics-v1.npz"
-    # With few latents KID has one block, so that the order of the pictures does not count.
+    (folder := tmp_path / "pictures").mkdir()
+    for number, pixels in enumerate(PIXELS):
+        Image.fromarray(pixels).save(folder / f"{number:02}.png")
     pd.testing.assert_frame_equal(measure(stored, fid_samples=50), measure(folder, fid_samples=50), rtol=1e-5)
     with pytest.raises(bench.InputError, match="another extractor"):
         measure(stored, features=extractor.replace(":corners", ":other"))
