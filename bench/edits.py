@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 UNIT_EDIT = 0.1
 """The strength of one edit: the paper's t̃ at which the attribute rises by one step."""
 
-Output = Literal["scores", "jpeg_scores", "identity", "features"]
-"""What can be read off an image."""
+Output = Literal["scores", "jpeg_scores", "identity", "features", "lpips"]
+"""What can be read off an image. `lpips` is its distance from the unedited image, and is asked for by itself."""
 
 
 class Edit(NamedTuple):

@@ -170,6 +170,8 @@ class RunOptions(ProtocolOptions):
     """Another identity network than the predictors' own: an extractor, or a set of predictors."""
     features: Spec | None = None
     """The extractor for the Fréchet distance and KID. Default: the generator's, else the identity embedding."""
+    lpips: Spec | None = None
+    """The network of the test `lpips`. Default: `vgg`."""
     reference: str | Path | None = None
     """A folder of images, or a statistics file, in place of unedited images for those two distances."""
     latents: str | Path | None = None
@@ -188,7 +190,8 @@ class RunOptions(ProtocolOptions):
     tests: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
     """The tests to run, as `a,b`. `bench list` shows them all, and which are run by default."""
     strengths: Annotated[str | Sequence[float], BeforeValidator(_read_strengths)] = (UNIT_EDIT,)
-    """More normalised amounts than 0.1 at which to take the distances, as `0.2,0.4`."""
+    """More normalised amounts than 0.1 for the tests `fid` and `trade-off`, as `-0.2,0.2,0.4`. Default: none for
+    `fid`, and from -0.3 to 0.3 for `trade-off`."""
     match: str | None = None
     """A method's label. The others take the indices most nearly parallel to its own, in place of a search."""
     search: Annotated[str | None, one_of("race", "exhaustive")] = None

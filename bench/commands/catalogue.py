@@ -21,6 +21,7 @@ OPTIONS: dict[Kind, str] = {
     "method": "--method",
     "predictors": "--predictors",
     "features": "--features",
+    "lpips": "--lpips",
 }
 
 

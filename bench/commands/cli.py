@@ -36,8 +36,9 @@ def _execute(options: RunOptions) -> int:
             execute(options)
         return 0
     results, failed = execute(options)
+    print(f"Intervals and n are in the CSV files of {options.out}, and LaTeX in {Path(options.out, 'tables')}.")
+    print("`bench report` on that folder draws the figures.")
     show_tables({str(options.out): results})
-    print(f"\nIntervals and n are in the CSV files of {options.out}, and LaTeX in {Path(options.out, 'tables')}.")
     for label in failed:
         print(f"bench: '{label}' failed: {results.record.methods[label].error}", file=sys.stderr)
     return 1 if failed else 0
@@ -75,7 +76,7 @@ def tables(*sources: str, out: Path | None = None) -> int:
     from ..reporting.tables import show_tables, write_tables
     from ..runs.sources import read_sources
 
-    runs = read_sources(sources)
+    runs = read_sources(sources, samples=True)
     if out:
         write_tables(runs, out.expanduser())
     show_tables(runs)

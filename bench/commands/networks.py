@@ -28,6 +28,7 @@ ROLES: dict[Output, str] = {
     "jpeg_scores": "predictors",
     "identity": "identity",
     "features": "features",
+    "lpips": "lpips",
 }
 """What `run.json` and the messages call the reader of each output."""
 
@@ -72,6 +73,7 @@ def _find_readers(
     spec = defaults.default_features if options.features is None else options.features
     features = identity if spec is None else specs.find("features", spec)
     embedders: dict[Output, FoundSpec] = {"identity": identity, "features": features}
+    embedders["lpips"] = specs.find("lpips", "vgg" if options.lpips is None else options.lpips)
     return {"scores": predictors, **{output: found for output, found in embedders.items() if output in outputs}}
 
 

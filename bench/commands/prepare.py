@@ -78,7 +78,7 @@ def _inherited_options(
     """
     settings = stored.settings.as_json()
     inherited = {"search": settings["search"]} if "search" in settings else {}
-    installed = {*specs.registered("features"), *specs.registered("predictors")}
+    installed = {*specs.registered("features"), *specs.registered("predictors"), *specs.registered("lpips")}
     for role in read_by(repeated) - read_by(asked) - {"scores"}:
         spec = stored.components[role].spec
         if spec != stored.components["predictors"].spec and split_options(spec)[0] in installed:

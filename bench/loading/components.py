@@ -13,7 +13,7 @@ from ..contracts import Editor, EditorTraits, Generator, GeneratorTraits, Reader
 from ..errors import InputError
 from . import user_files
 
-Kind = Literal["generator", "method", "predictors", "features"]
+Kind = Literal["generator", "method", "predictors", "features", "lpips"]
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -22,12 +22,14 @@ REQUIRED: dict[Kind, tuple[str, ...]] = {
     "method": ("num_directions", "edit"),
     "predictors": ("steps", "score", "embed"),
     "features": ("embed",),
+    "lpips": ("embed",),
 }
 TRAITS: dict[Kind, type[Traits]] = {
     "generator": GeneratorTraits,
     "method": EditorTraits,
     "predictors": ReaderTraits,
     "features": ReaderTraits,
+    "lpips": ReaderTraits,
 }
 SWEEP_RANGES = (0.15, 100)
 

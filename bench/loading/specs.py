@@ -80,7 +80,7 @@ class FoundSpec:
                 f"Could not load the {self.kind} '{self.spec}': {describe(error)}. "
                 f"Fix that and run again; the factory is called with {takes}."
             ) from error
-        if self.kind == "features" and callable(made) and not hasattr(made, "embed"):
+        if self.kind in ("features", "lpips") and callable(made) and not hasattr(made, "embed"):
             made = _Called(made)
         if isinstance(made, torch.nn.Module):
             made.to(device).eval()

@@ -107,6 +107,8 @@ class Ranking:
     average: Callable[[Samples, Mapping[str, Any], Resampling], Average | None]
     """Computes the average from a method's samples and the run's stored settings. It is None if an edit is missing."""
     digits: int = 1
+    unit: str = "[%]"
+    """What follows the title in captions."""
     is_stored: bool = True
     """Whether the average also goes into `averages.csv`."""
 

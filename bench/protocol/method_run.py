@@ -113,7 +113,7 @@ class MethodRun:
 
         Features are costly. They are left out unless the chain `is_tested`, or may turn out to be.
         """
-        wanted = sorted(read_by(self.stages))
+        wanted = sorted(read_by(self.stages) - {"lpips"})
         without_features: list[Output] = [other for other in wanted if other != "features"]
         shared = self.pools.shared if is_tested and "features" in wanted else 0
         parts = [(latents[:shared], wanted), (latents[shared:], without_features)]

@@ -34,6 +34,8 @@ class Settings(ProtocolOptions):
     latents: str | None = None
     """The hash of the user's own test latents."""
     strengths: tuple[float, ...]
+    trade_off_strengths: tuple[float, ...] = (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)
+    """`--strengths` replaces these. They are apart from `strengths`, so that the distances do not pay for them."""
     precision: str
     search: str
     search_samples: int
@@ -125,6 +127,8 @@ def resolve(options: RunOptions, generator: GeneratorTraits, predictors: Predict
         raise InputError(f"--protocol {options.protocol} keeps the paper's search. Leave --search {search} out.")
     search_samples, search_truncation = variant.search_pool(generator) or (SEARCH_LATENTS[search], None)
     unchanged: Mapping[str, Any] = options.model_dump(include={*ProtocolOptions.model_fields, "strengths", "precision"})
+    if "strengths" in options.model_fields_set:
+        unchanged = {**unchanged, "trade_off_strengths": options.strengths}
     return Settings(
         **unchanged,
         attributes=attributes,

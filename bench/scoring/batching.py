@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..edits import Output
 from ..memory import MOST_ELEMENTS, asks_for_smaller_batch, free_memory, release_cached_memory
+from . import pairs
 from .checked_calls import CheckedCalls, Rows, to_host
 
 T = TypeVar("T")
@@ -103,6 +104,8 @@ class Batches:
 
         def work(rows: slice) -> dict[Output, Tensor]:
             with nullcontext() if precision == "float32" else torch.autocast(networks.device.type, torch.bfloat16):
+                if pairs.DISTANCE in outputs:
+                    return {pairs.DISTANCE: pairs.distances(networks, latents[rows])}
                 images = networks.render(latents[rows], side)
                 return networks.read_on_device(outputs, images.float() if images.dtype == torch.bfloat16 else images)
 

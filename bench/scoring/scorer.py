@@ -20,7 +20,7 @@ from torch import Tensor
 from ..edits import Cells, Chain, Output
 from ..loading.components import LoadedEditor
 from ..metrics.intervals import Array
-from . import gradients, spaces, witnesses
+from . import gradients, pairs, spaces, witnesses
 from .batching import Halving
 from .cache import ScoreCache
 from .checked_calls import SCORES, CheckedCalls, Rows, stored_type
@@ -126,6 +126,8 @@ class Scorer:
             latents = self.edited(editor, pool, cells.part(span))
             if paired and latents.dtype in (torch.float32, torch.float64):
                 latents = _join_equal_pairs(latents, pool.abs().amax(dim=0), cells.indices.shape[1])
+            if pairs.DISTANCE in outputs:
+                latents = pairs.join(latents, pool[torch.tensor(cells.rows[span])])
             for output, rows in self._read(latents, outputs, "float32" if paired else self.precision).items():
                 if output not in results:
                     results[output] = np.empty((total, rows.shape[1]), rows.dtype)

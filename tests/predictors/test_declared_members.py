@@ -8,7 +8,7 @@ import bench
 
 READERS = [
     entry
-    for group in ("bench.predictors", "bench.features")
+    for group in ("bench.predictors", "bench.features", "bench.lpips")
     for entry in entry_points(group=group)
     if entry.module.startswith("bench_predictors.")
 ]

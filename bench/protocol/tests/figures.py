@@ -1,4 +1,4 @@
-"""The stage that gathers what `bench report` draws: identity against strength, strips of edits, and a round trip.
+"""The stage that gathers the pictures that `bench report` shows: strips of edits, and a round trip.
 
 These edits are longer than those of the tests. What an editor cannot make of them is left out, and fails nothing.
 """
@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...errors import EditorError
-from ...metrics.edit_errors import identity_error
-from ...metrics.intervals import mean
-from ..declarations import INTERVAL, NUMBER, TEXT, Stage, Table, Tolerance, error_within
+from ..declarations import INTERVAL, NUMBER, TEXT, Stage, Table
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -19,18 +17,13 @@ if TYPE_CHECKING:
     from ..method_run import MethodRun
 
 STRENGTHS = (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)
-CURVE_LATENTS = 16
 TRIP_STRENGTH, TRIP_EDITS = 0.2, 4
-
-
-def _curve(run: "MethodRun", target: str) -> None:
-    latents = run.pools.tests[:CURVE_LATENTS]
-    before = run.read(latents, [], "identity")
-    for strength in STRENGTHS:
-        edit = run.edits[target].at(strength)
-        with suppress(EditorError):
-            errors = identity_error(before, run.read(latents, [edit], "identity"))
-            run.record("curves", "error", mean(errors, run.settings.seed), target=target, strength=strength)
+CURVES = Table(
+    name="curves",
+    columns={"target": TEXT, "strength": NUMBER, "error": NUMBER, **INTERVAL},
+    keys=["target", "strength"],
+)
+"""Folders of format 2 hold identity errors against nominal strength here. Nothing adds to it, or checks it."""
 
 
 def _strip(run: "MethodRun", target: str, face: "Tensor") -> None:
@@ -55,7 +48,6 @@ def measure(run: "MethodRun") -> None:
     face, traveller = run.pools.pictured(2).split(1)
     run.pictures["strengths"] = np.array(sorted([0.0, *STRENGTHS]))
     for target in run.edits:
-        _curve(run, target)
         with suppress(EditorError):
             _strip(run, target, face)
     with suppress(EditorError):
@@ -65,16 +57,7 @@ def measure(run: "MethodRun") -> None:
 TEST = Stage(
     name="figures",
     measure=measure,
-    tables=[
-        Table(
-            name="curves",
-            columns={"target": TEXT, "strength": NUMBER, "error": NUMBER, **INTERVAL},
-            keys=["target", "strength"],
-            tolerances=error_within(Tolerance(0.01, 0.03)),
-        )
-    ],
-    cost=lambda settings, _: len(settings.attributes) * len(STRENGTHS) * (CURVE_LATENTS + 1),
-    bound=["samples"],
-    reads=["identity"],
+    tables=[CURVES],
+    cost=lambda settings, _: len(settings.attributes) * (len(STRENGTHS) + 1) + 2 * TRIP_EDITS + 1,
     is_default=True,
 )

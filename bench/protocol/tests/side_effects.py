@@ -11,6 +11,7 @@ from ...metrics.intervals import Array, Resampling, estimate
 from ..declarations import INTERVAL, NUMBER, TEXT, Average, Ranking, Stage, Table, Tolerance, error_within
 from ..samples import Samples, for_intervals
 from ..uncertainty import nearby_edits, over_the_procedure
+from . import success
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
@@ -42,6 +43,7 @@ def measure(run: "MethodRun") -> None:
     steps, before = run.settings.steps, run.before()
     for target in run.edits:
         after = run.after(target)
+        success.record(run, target, before, after)
         for column, name in enumerate(steps):
             run.samples.keep((NAME, target, "before", name), before[:, column])
             run.samples.keep((NAME, target, "after", name), after[:, column], run.amounts(target))
@@ -75,7 +77,8 @@ TEST = Stage(
             columns={"target": TEXT, "attribute": TEXT, "error": NUMBER, **INTERVAL},
             keys=["target", "attribute"],
             tolerances=error_within(Tolerance(0.5, 0.02)),
-        )
+        ),
+        success.TABLE,
     ],
     cost=lambda settings, _: (len(settings.attributes) + 1) * settings.samples,
     bound=["samples"],

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...files import write_text
+from ...protocol.stages import STAGE_OF
 from ...runs.comparable import Setup, sort_runs
 from ...runs.read import read_results
 from ...runs.schema import FIGURES, Results, RunRecord
 from ..statuses import missing_edits
 from ..tables import all_tables
-from ..tables.notes import sentence
+from ..tables.notes import NOTES_ON_GAPS, Subject, sentence
 from ..tables.ranking import rankings
 from . import curves, heat_maps, searches, sheets
 from .sheets import Strip
@@ -32,6 +33,11 @@ PLOTS = {
         heat_maps.side_effects,
         "Side effects",
         "How far an edit moves each other attribute, against how far it moves its own.",
+    ),
+    "trade_off": (
+        curves.trade_offs,
+        "Trade-off",
+        "What an edit breaks, against the change that it really achieves, with 95% intervals. Lower is better.",
     ),
     "fid": (curves.distances, "Distance against edit strength", "With 95% intervals. At strength 0 it is the floor."),
     "covariance": (
@@ -69,12 +75,20 @@ def _save(folder: Path, stem: str, figures: Sequence[Figure]) -> str:
     return file
 
 
+def _gaps(setup: Setup, table: str) -> list[str]:
+    """Say why a plot of a table's figures lacks a method, a line or a point."""
+    if table not in STAGE_OF:
+        return []
+    subject = Subject(setup, STAGE_OF[table], table, pool="")
+    return [gap for note in NOTES_ON_GAPS if (gap := note(subject))]
+
+
 def _plots(folder: Path, setup: Setup) -> Iterator[Exhibit]:
     for stem, (plot, title, note) in PLOTS.items():
         if figures := plot(setup):
             file = _save(folder, stem, figures)
             drawings = [as_svg(figure, f"{stem} {number}") for number, figure in enumerate(figures)]
-            yield Exhibit(title, note, file, drawings=drawings)
+            yield Exhibit(title, " ".join([note, *_gaps(setup, stem)]), file, drawings=drawings)
 
 
 def _without_picture(setup: Setup, attribute: str) -> str:
@@ -128,13 +142,16 @@ def write_report(folder: Path) -> Path:
     results = read_results(folder)
     runs = {folder.name: results}
     (setup,) = sort_runs(runs)
+    tables = all_tables(runs)
     with styled():
         page = _render(
             title=setup.title,
+            summary=tables.pop("summary", None),
             rankings=rankings([setup]),
+            lacks_trade_off=not setup.tested("trade-off"),
             plots=list(_plots(folder, setup)),
             pictures=list(_pictures(folder, setup)),
-            tables=list(all_tables(runs).values()),
+            tables=list(tables.values()),
             facts=_facts(results.record),
         )
     write_text(folder / PAGE, page)

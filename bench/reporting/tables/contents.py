@@ -9,6 +9,7 @@ from . import layouts
 from .layouts import Group
 from .model import Table
 from .plain import plain_table
+from .summary import summary
 
 File = dict[str, Table]
 """The tables of one `.tex` file, each by the label that a paper refers to it by."""
@@ -47,6 +48,8 @@ def _beyond_the_paper(setups: Sequence[Setup]) -> dict[str, File]:
     frechet = layouts.distance(setups, layouts.distance_name(setups), "fid", "floor", 1)
     kid = layouts.distance(setups, "KID \N{MULTIPLICATION SIGN} 1000", "kid", "kid_floor", 1000)
     made = {"fid": {"fid": frechet, "kid": kid}}
+    if with_success := [setup for setup in setups if len(setup.frames["success"])]:
+        made["success"] = {"success": layouts.success(with_success)}
     if was_run("dci"):
         made["dci"] = {"dci": layouts.disentanglement(setups)}
     for test in TESTS.values():
@@ -54,6 +57,8 @@ def _beyond_the_paper(setups: Sequence[Setup]) -> dict[str, File]:
             if declared.caption and was_run(test.name):
                 made[declared.name] = {declared.name.replace("_", "-"): plain_table(setups, test, declared)}
     made["edits"] = {"edits": layouts.edits(setups)}
+    if (overview := summary(setups)).rows:
+        made["summary"] = {"summary": overview}
     return made
 
 
@@ -66,4 +71,4 @@ def files(setups: Sequence[Setup]) -> dict[str, File]:
 def optional_stems() -> set[str]:
     """Name the files that only some runs have."""
     captioned = {declared.name for test in TESTS.values() for declared in test.tables if declared.caption}
-    return {"tableA1", "tableA2", "fid", "dci", "edits", *captioned}
+    return {"tableA1", "tableA2", "fid", "success", "dci", "edits", "summary", *captioned}

@@ -1,16 +1,17 @@
 """Lay a run's figures out as the paper does in Tables 3, 4, 5, A1 and A2, and likewise the distances, DCI and edits."""
 
 from collections.abc import Callable, Sequence
-from math import nan
+from math import isnan, nan
 from statistics import fmean
 
 from ...edits import UNIT_EDIT
 from ...paper import SEVERE, is_severe
 from ...protocol.tests.disentanglement import FIGURES as DCI
+from ...protocol.tests.success import SHARES
 from ...runs.comparable import Setup
 from ..statuses import NOT_OFFERED
 from .entries import Measured, digits_for, entry, marked, measured, ranked_rows
-from .model import Cell, Entry, Row, Table
+from .model import MISSING, Cell, Entry, Row, Table
 from .names import AttributeNames
 from .sections import LOWEST, table_of
 
@@ -106,6 +107,27 @@ def side_effects(setups: Sequence[Setup]) -> Table:
         notes.append(f"{AVERAGE}: the mean off the diagonal. Over all targets, the lowest is bold.")
     source = ("side-effects", "side_effects", "samples")
     return table_of("Side effect errors [%]", setups, source, body, *notes, stubs=1, by_attribute=True)
+
+
+def success(setups: Sequence[Setup]) -> Table:
+    """Show for each edit the shares of the faces that it moves, moves backwards, and loses."""
+
+    def body(setup: Setup, labels: list[str], names: AttributeNames) -> tuple[list[str], list[Row]]:
+        found, rows = setup.lookup("success", "target"), []
+        for label in labels:
+            shares = [
+                [measured(found, label, name, column=column, scale=100).value for column in SHARES]
+                for name in setup.attributes
+            ]
+            shares.append([fmean(column) for column in zip(*shares, strict=True)])
+            rows.append(
+                Row(label, [[MISSING] if isnan(own[0]) else [entry(each, 0) for each in own] for own in shares])
+            )
+        return [*(names[name] for name in setup.attributes), AVERAGE], rows
+
+    note = "Each cell: the faces that move at least half a step / that move backwards / that are lost."
+    source = ("side-effects", "success", "samples")
+    return table_of("Success per face [%]", setups, source, body, note, AVERAGE_NOTE, by_attribute=True)
 
 
 def by_target(what: str, setups: Sequence[Setup], source: tuple[str, str, str], column: str, digits: int) -> Table:

@@ -13,6 +13,8 @@ class Entry:
 
     text: str
     mark: Mark | None = None
+    aside: str = ""
+    """What follows the text without its mark, such as an interval."""
     superscript: str = ""
 
 
@@ -41,6 +43,10 @@ class Section:
     def blocks(self) -> list[list[Row]]:
         """The runs of neighbouring rows that share a label."""
         return [list(block) for _, block in groupby(self.rows, lambda row: row.label)]
+
+    def has_asides(self, column: int) -> bool:
+        """Tell whether anything follows a column's figures, which must then be aligned at the left."""
+        return any(entry.aside or entry.superscript for row in self.rows for entry in row.cells[column])
 
     def with_columns(self, columns: list[int]) -> "Section":
         """Keep the given columns. One that this section does not have is blank."""

@@ -139,6 +139,17 @@ def destructive_groups(subject: Subject) -> str:
     return sentence("No figure where a group's edits together leave too few faces", items)
 
 
+def missing_strengths(subject: Subject) -> str:
+    if subject.table not in ("trade_off", "fid"):
+        return ""
+    points: dict[str, list[str]] = {}
+    for row in subject.rows(subject.table):
+        if pd.isna(row.get("achieved", row.get("fid"))):
+            status = row.get("status", "too few faces")
+            points.setdefault(row["method"], []).append(f"{row['target']} at {row['strength']:g} ({status})")
+    return sentence("Strengths without a figure", [f"{label}, {listed(own)}" for label, own in points.items()])
+
+
 def lost_faces(subject: Subject) -> str:
     settings, rows = subject.setup.settings, subject.setup.frames[subject.table]
     size = settings.get(subject.pool, 0)
@@ -180,6 +191,8 @@ NOTES_ON_EDITS: list[Note] = [
     lost_faces,
 ]
 """The further notes of a table whose figures rest on the identified edits."""
+NOTES_ON_GAPS: list[Note] = [failed, *(partial(without_edit, status) for status in REASONS), missing_strengths]
+"""The notes of a plot, which say what it lacks."""
 NOTES_ON_DCI: list[Note] = [without_dci, dci_of_some_attributes]
 
 

@@ -51,7 +51,8 @@ def _table(setups: list[Setup], test: Stage, attributes: Sequence[str] | None) -
         return header, rows
 
     source = (test.name, test.tables[0].name, "samples")
-    table = table_of(f"{test.ranking.title}, average errors [%]", setups, source, body, HOW_TO_READ)
+    what = f"{test.ranking.title}, average errors {test.ranking.unit}".strip()
+    table = table_of(what, setups, source, body, HOW_TO_READ)
     table.notes += filter(None, dict.fromkeys(notes))
     return table
 

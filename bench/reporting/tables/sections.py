@@ -15,7 +15,7 @@ Body = Callable[[Setup, list[str], AttributeNames], tuple[list[str], list[Row]]]
 """Makes one setup's header and rows, given the methods to show and the names of the attributes."""
 
 
-def _title(subject: Subject, is_alone: bool) -> str:
+def title_of(subject: Subject, is_alone: bool) -> str:
     """Say what the figures were measured on. Beside other setups, say also which folders they come from."""
     setup, settings = subject.setup, subject.setup.settings
     if setup.is_published:
@@ -29,6 +29,8 @@ def _title(subject: Subject, is_alone: bool) -> str:
             parts.append(f"against {setup.name_of('reference')}")
     if subject.stage == "identity" and setup.name_of("identity") != setup.name_of("predictors"):
         parts.append(f"identity by {setup.name_of('identity')}")
+    if subject.stage == "lpips":
+        parts.append(f"distance by {setup.name_of('lpips')}")
     if not is_alone:
         seed = "from" if setup.pooled else f"seed {settings['seed']}"
         parts.append(f"{seed} ({', '.join(setup.sources)})")
@@ -72,7 +74,7 @@ def table_of(
         setup = subject.setup
         header, rows = body(setup, subject.labels, names)
         rows = [replace(row, label=setup.shown(row.label)) for row in rows]
-        section = Section(_title(subject, is_alone), header, rows)
+        section = Section(title_of(subject, is_alone), header, rows)
         is_turned = by_attribute and names.are_in_full and not stubs
         sections.append(section.transposed() if is_turned else section)
         where = "" if is_alone else f"In {', '.join(setup.sources)}. "

@@ -33,6 +33,8 @@ class Block(NamedTuple):
 
 def _entry(entry: Entry, is_folded: bool) -> str:
     text = MARKS[entry.mark].format((breakable if is_folded else escape)(entry.text))
+    if entry.aside:
+        text += " " + escape(entry.aside).removeprefix("{}")
     return rf"{text}\textsuperscript{{{escape(entry.superscript)}}}" if entry.superscript else text
 
 
@@ -93,11 +95,9 @@ def _body(sections: Sequence[Section], stubs: int, title_width: float) -> Iterat
 
 
 def _alignment(sections: Sequence[Section], column: int, stubs: int) -> str:
-    if column < stubs:
+    if column < stubs or any(section.has_asides(column) for section in sections):
         return "l"
     cells = [row.cells[column] for section in sections for row in section.rows]
-    if any(entry.superscript for cell in cells for entry in cell):
-        return "l"
     return "c" if any(len(cell) > 1 for cell in cells) else "r"
 
 

@@ -29,7 +29,7 @@ GAP = 2
 
 def _entry(entry: Entry) -> Text:
     text = Text.assemble((entry.text, STYLES[entry.mark]))
-    return text.append(f" {entry.superscript}") if entry.superscript else text
+    return text.append("".join(f" {part}" for part in (entry.aside, entry.superscript) if part))
 
 
 def _cell(cell: Cell) -> Text:
@@ -60,7 +60,7 @@ def _grids(section: Section, stubs: int, room: int) -> Iterator[rich.table.Table
         grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
         grid.add_column(width=max(of_labels, 1), overflow="fold")
         for column in columns:
-            justify: rich.console.JustifyMethod = "left" if column < stubs else "right"
+            justify: rich.console.JustifyMethod = "left" if column < stubs or section.has_asides(column) else "right"
             grid.add_column(Text(section.header[column]), width=widths[column], justify=justify, overflow="fold")
         for block in section.blocks:
             for row in block:

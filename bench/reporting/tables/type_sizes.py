@@ -46,7 +46,8 @@ def text_width(text: str) -> float:
 
 def _entry_width(entry: Entry) -> float:
     weight = BOLD if entry.mark in ("best", "severe", "passed-over", "missing") else 1
-    return weight * text_width(entry.text) + SUPERSCRIPT * text_width(entry.superscript)
+    aside = text_width(f" {entry.aside}") if entry.aside else 0
+    return weight * text_width(entry.text) + aside + SUPERSCRIPT * text_width(entry.superscript)
 
 
 def cell_width(cell: Cell) -> float:

@@ -33,7 +33,12 @@ class Page(HTMLParser):
 
 
 def test_the_page_needs_only_the_folder_and_labels_stay_text(run, out, tmp_path):
-    run(method={LABEL: worlds.Axes(), "_b": worlds.Shear(), "bad": worlds.Raises(), "idle": worlds.Idle()}, out=out)
+    run(
+        method={LABEL: worlds.Axes(), "_b": worlds.Shear(), "bad": worlds.Raises(), "idle": worlds.Idle()},
+        out=out,
+        attributes="age,yaw",
+        tests="side-effects,fid,trade-off,figures",
+    )
     moved = shutil.move(out, tmp_path / "moved")
     (moved / "scores.sqlite").unlink()
     assert main(["report", str(moved)]) == 0
@@ -41,21 +46,17 @@ def test_the_page_needs_only_the_folder_and_labels_stay_text(run, out, tmp_path)
     assert "script" not in page.tags
     assert {LABEL, "_b", "Failed: bad."} <= set(page.texts)
     assert all(link.startswith(("#", "data:")) for link in page.links)
-    assert (page.tags.count("svg"), page.tags.count("img")) == (3, 2 * (3 * 7 + 8))
-    stems = "covariance fid round_trip side_effects strip_0_age strip_1_smile strip_2_yaw"
+    assert (page.tags.count("svg"), page.tags.count("img")) == (4, 2 * (2 * 7 + 6))
+    stems = "covariance fid round_trip side_effects strip_0_age strip_1_yaw trade_off"
     assert sorted(path.stem for path in (moved / "figures").glob("*.pdf")) == stems.split()
 
 
-def test_the_stored_pictures_and_curves_are_those_of_the_edits(run, out):
+def test_the_stored_pictures_are_those_of_the_edits(run, out):
     class Grey(worlds.Pixels):
         def sample(self, count, seed):
             return super().sample(count, seed) / 100
 
-    curves = run(gan=Grey(), method={"axes": worlds.Axes(), "shear": worlds.Shear()}, out=out, tests="figures")[
-        "curves"
-    ]
-    age = curves.query("method == 'axes' and target == 'age'")
-    assert age["error"].to_numpy() == pytest.approx(100 * (1 - np.cos(0.3 * 20 * age["strength"])), rel=1e-4)
+    run(gan=Grey(), method={"axes": worlds.Axes(), "shear": worlds.Shear()}, out=out, tests="figures")
     strips, (commuting, sheared) = sheets.stored_sheets(out, *sort_runs({"run": read_results(out)}))
     frames = strips["yaw"][0].frames[:, 0, :, 0].astype(int)
     assert (np.delete(frames, 2, axis=1) == np.delete(frames[3], 2)).all()
@@ -70,7 +71,7 @@ def test_an_editor_that_breaks_only_on_the_figures_long_edits_has_not_failed(run
             return super().edit(latents, index, amount / (amount.abs() < 4.5))
 
     frames = run(method=Short(), attributes="age")
-    assert frames["curves"]["strength"].tolist() == [-0.2, -0.1, 0.1, 0.2]
+    assert frames["normalization"]["status"].tolist() == ["ok"]
     assert len(frames["identity"]) == 1
 
 
@@ -78,7 +79,8 @@ def test_an_editor_that_breaks_only_on_the_figures_long_edits_has_not_failed(run
 def test_a_run_with_little_in_it_has_a_report(run, out, options):
     run(out=out, **options)
     assert main(["report", str(out)]) == 0
-    assert any("--tests figures" in text for text in Page(out / "report.html").texts)
+    for test in ("figures", "trade-off"):
+        assert any(f"--tests {test}" in text for text in Page(out / "report.html").texts)
 
 
 def test_a_scatter_has_a_point_for_each_run_and_figure(run, tmp_path, capsys):

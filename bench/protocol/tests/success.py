@@ -1,0 +1,30 @@
+"""Success per face: who moves, who goes backwards and who is lost. The side effect test records it from its scores."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...metrics.intervals import Array
+from ...metrics.shares import outcomes
+from ..declarations import EXACT, INTERVAL, NUMBER, TEXT, Table, Tolerance
+
+if TYPE_CHECKING:
+    from ..method_run import MethodRun
+
+SHARES = ("reached", "wrong_way", "lost")
+
+TABLE = Table(
+    name="success",
+    columns={"target": TEXT, **dict.fromkeys(SHARES, NUMBER), **INTERVAL},
+    keys=["target"],
+    # A face that lies on a threshold may fall to either side of it on another device.
+    tolerances={**dict.fromkeys([*SHARES, "low", "high"], Tolerance(0.025)), "n": EXACT},
+)
+
+
+def record(run: "MethodRun", target: str, before: Array, after: Array) -> None:
+    """Record the target's row, given the scores of the test latents on either side of its edit."""
+    # Under the official protocol half of the latents are edited the other way, and their score is meant to fall.
+    directions = np.sign(run.amounts(target) / run.edits[target].amount)
+    found = outcomes(before, after, run.settings.attributes.index(target), directions * run.settings.steps[target])
+    run.record(TABLE.name, "reached", found.reached, target=target, wrong_way=found.wrong_way, lost=found.lost)

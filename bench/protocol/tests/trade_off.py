@@ -1,0 +1,100 @@
+"""The test `trade-off`: what an edit breaks at several strengths, beside the change that it really achieves.
+
+Edits are normalised at one strength only. At any other, one method may have saturated while another has not, so their
+errors can be compared only at equal `achieved`.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...edits import Edit
+from ...errors import EditorError
+from ...metrics.edit_errors import identity_error, side_effect_error
+from ...metrics.intervals import NO_FIGURE, Array, Estimate, Resampling, estimate
+from ..declarations import COUNT, EXACT, NUMBER, TEXT, Stage, Table, Tolerance
+from ..losses import is_destructive
+
+if TYPE_CHECKING:
+    from ..method_run import MethodRun
+
+TOLERANCES = {
+    "achieved": Tolerance(0.005, 0.02),
+    "others": Tolerance(0.005, 0.02),
+    "side_effects": Tolerance(0.5, 0.02),
+    "identity": Tolerance(0.01, 0.03),
+}
+"""The four figures, each with how far two runs may differ in it."""
+ENDS = {f"{figure}_{end}": tolerance for figure, tolerance in TOLERANCES.items() for end in ("low", "high")}
+
+
+def _mean(columns: Array, resampling: Resampling) -> Estimate:
+    """Estimate the mean of the means of (N, K) columns."""
+    return estimate(resampling.means(columns).mean(axis=1), resampling.counts(columns).min())
+
+
+def _figures(changes: Array, target: int, identity_errors: Array, resampling: Resampling) -> dict[str, Estimate]:
+    """Estimate the figures from the (N, A) changes in steps. Without other attributes there are only two."""
+    own, others = changes[:, target], np.delete(changes, target, axis=1)
+    figures = {"achieved": _mean(own[:, None], resampling), "identity": _mean(identity_errors[:, None], resampling)}
+    if others.size:
+        ratios = side_effect_error(others, own, resampling).mean(axis=1)
+        figures["others"] = _mean(np.abs(others), resampling)
+        figures["side_effects"] = estimate(ratios, resampling.counts(others + own[:, None]).min())
+    return figures
+
+
+def _columns(run: "MethodRun", target: str, edit: Edit) -> dict[str, Any]:
+    """Edit all the test latents, and return the columns of that edit's row."""
+    try:
+        scores = run.read(run.pools.tests, [edit], "scores", also=["identity"])
+        embeddings = run.read(run.pools.tests, [edit], "identity")
+    except EditorError:  # An editor need not bear longer edits than one step.
+        return {"status": "failed", "n": 0}
+    if is_destructive(run.before(), scores) or is_destructive(run.before("identity"), embeddings):
+        survivors = min(np.isfinite(rows).any(axis=1).sum() for rows in (scores, embeddings))
+        return {"status": "destructive", "n": survivors}
+
+    changes = (scores - run.before()) / list(run.settings.steps.values())
+    errors = identity_error(run.before("identity"), embeddings)
+    figures = _figures(changes, run.settings.attributes.index(target), errors, run.resampling)
+    columns: dict[str, Any] = {"status": "ok", "n": min((each.n for each in figures.values() if each.n), default=0)}
+    for name, figure in figures.items():
+        columns |= {name: figure.value, f"{name}_low": figure.low, f"{name}_high": figure.high}
+    return columns
+
+
+def measure(run: "MethodRun") -> None:
+    """Side effects and identity at several strengths, against the change that is achieved."""
+    for target, edit in run.edits.items():
+        # An edit that is destructive at one step is withdrawn here, as it is in every test.
+        run.after(target, "scores")
+        run.after(target, "identity")
+        for strength in run.settings.trade_off_strengths:
+            columns = _columns(run, target, edit.at(strength))
+            run.record("trade_off", "achieved", NO_FIGURE, target=target, strength=strength, **columns)
+
+
+TEST = Stage(
+    name="trade-off",
+    measure=measure,
+    tables=[
+        Table(
+            name="trade_off",
+            columns={
+                "target": TEXT,
+                "strength": NUMBER,
+                **dict.fromkeys(TOLERANCES, NUMBER),
+                "n": COUNT,
+                **dict.fromkeys(ENDS, NUMBER),
+                "status": TEXT,
+            },
+            keys=["target", "strength"],
+            tolerances={**TOLERANCES, **ENDS, "n": EXACT, "status": EXACT},
+        )
+    ],
+    # Each strength is asked for twice, though it is rendered once.
+    cost=lambda settings, _: 2 * len(settings.attributes) * (len(settings.trade_off_strengths) + 1) * settings.samples,
+    bound=["samples", "trade_off_strengths"],
+    reads=["scores", "identity"],
+)

@@ -1,0 +1,107 @@
+"""The one table for a paper that has room for one: each method's averages, with intervals, ties and success."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+from string import ascii_lowercase
+
+from ...protocol.declarations import Stage
+from ...protocol.tests import TESTS
+from ...runs.comparable import Setup
+from ..standings import Standings, standings
+from .entries import Measured, entry, marked, measured
+from .model import MISSING, Entry, Row, Section, Table
+from .notes import Subject, caveats
+from .sections import LOWEST, title_of
+
+FIRST_TEST = "side-effects"
+"""The test whose column comes first, and by which the methods are ordered."""
+NOTES = [
+    "Brackets hold 95% intervals. Errors are of the latents whose faces all methods have kept.",
+    LOWEST,
+    "Methods that share a letter in a column tie: the interval of their paired difference holds zero.",
+]
+SUCCESS = "Reached: the faces that move at least half a step. Backwards: those that move the wrong way."
+SHARES = {"reached": "Reached [%]", "wrong_way": "Backwards [%]"}
+
+
+def tie_letters(found: Standings) -> dict[str, str]:
+    """Give letters to the methods, so that two share a letter exactly if they tie.
+
+    Ties are not transitive, so a method may need several. Each letter stands for a group in which all pairs tie.
+    """
+    ties = {label: set(found.ties(label)) for label in found.averages}
+    groups: list[set[str]] = []
+    for first, second in found.differences:
+        if second in ties[first] and not any({first, second} <= group for group in groups):
+            group = {first, second}
+            for label in found.averages:
+                if group <= ties[label]:
+                    group.add(label)
+            groups.append(group)
+    has_enough_letters = len(groups) <= len(ascii_lowercase)
+    symbols = ascii_lowercase if has_enough_letters else [str(number + 1) for number in range(len(groups))]
+    separator = "" if has_enough_letters else ","
+    return {
+        label: separator.join(symbol for symbol, group in zip(symbols, groups, strict=False) if label in group)
+        for label in found.averages
+    }
+
+
+def _averages(found: Standings, digits: int) -> dict[str, Entry]:
+    """Print each ranked method's average with its interval and its letters."""
+    figures = marked([Measured(average.value, average.n) for average in found.averages.values()], digits)
+    letters, entries = tie_letters(found), {}
+    for (label, average), figure in zip(found.averages.items(), figures, strict=True):
+        low, high = entry(average.low, digits), entry(average.high, digits)
+        interval = "" if low == MISSING else f"[{low.text}, {high.text}]"
+        entries[label] = replace(figure, aside=interval, superscript=letters[label])
+    return entries
+
+
+def _shares(setup: Setup, labels: Sequence[str], column: str) -> dict[str, Entry]:
+    """Print each method's mean of a share over the attributes, if it has every edit."""
+    found = setup.lookup("success", "target")
+    return {
+        label: entry(
+            fmean(measured(found, label, name, column=column, scale=100).value for name in setup.attributes), 0
+        )
+        for label in labels
+    }
+
+
+def _section(setup: Setup, tests: Sequence[Stage], title: str) -> Section:
+    columns: dict[str, dict[str, Entry]] = {}
+    for test in tests:
+        assert test.ranking
+        if averages := _averages(standings(setup, test), test.ranking.digits):
+            columns[f"{test.ranking.title} {test.ranking.unit}".strip()] = averages
+    in_order_of_rank = [label for column in columns.values() for label in column]
+    labels = list(dict.fromkeys([*in_order_of_rank, *(label for test in tests for label in setup.tested(test.name))]))
+    if len(setup.frames["success"]):
+        columns |= {heading: _shares(setup, labels, column) for column, heading in SHARES.items()}
+    rows = [Row(setup.shown(label), [[column.get(label, MISSING)] for column in columns.values()]) for label in labels]
+    return Section(title, list(columns), rows)
+
+
+def summary(setups: Sequence[Setup]) -> Table:
+    """Make a section of each setup in which any method has an average."""
+    ranked = sorted((test for test in TESTS.values() if test.ranking), key=lambda test: test.name != FIRST_TEST)
+    sections, doubts = [], []
+    for setup in setups:
+        tests = [test for test in ranked if setup.tested(test.name)]
+        subjects = [Subject(setup, test.name, test.tables[0].name, "samples") for test in tests]
+        if not subjects:
+            continue
+        section = _section(setup, tests, title_of(subjects[0], is_alone=len(setups) == 1))
+        if any(cell != [MISSING] for row in section.rows for cell in row.cells):
+            sections.append(section)
+            where = "" if len(setups) == 1 else f"In {', '.join(setup.sources)}. "
+            doubts += [where + caveat for subject in subjects for caveat in caveats(subject)]
+
+    caption = "Averages over the edited attributes"
+    if len(sections) == 1:
+        caption = f"{caption} on {sections[0].title}"
+        sections = [replace(sections[0], title="")]
+    has_success = any(SHARES["reached"] in section.header for section in sections)
+    return Table(f"{caption}.", sections, [*NOTES, *[SUCCESS] * has_success, *dict.fromkeys(doubts)])
