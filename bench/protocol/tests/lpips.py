@@ -1,38 +1,63 @@
 """The test `lpips`: the perceptual distance of an edited image from its original."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...edits import Cells
-from ...metrics.intervals import Resampling, estimate
+from ...metrics.intervals import Array, Resampling, estimate
 from ..declarations import INTERVAL, NUMBER, TEXT, Average, Ranking, Stage, Table, Tolerance, error_within
-from ..samples import Samples
+from ..samples import Samples, for_intervals
+from ..uncertainty import NEARBY_LATENTS, nearby_edits, over_the_procedure
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from ..method_run import MethodRun
 
 NAME = "lpips"
 
 
 def _mean_distance(samples: Samples, target: str, resampling: Resampling) -> Average:
-    distances = samples.scores(NAME, target, "error", NAME)[:, None]
-    return Average(resampling.means(distances)[:, 0], resampling.counts(distances)[0])
+    def distances_of(nearby: str | None) -> Array:
+        stage, variant = (for_intervals(NAME), nearby) if nearby else (NAME, "error")
+        return samples.scores(stage, target, variant, NAME)[:, None]
+
+    def means_of(nearby: str | None, latents: Resampling) -> Array:
+        return latents.means(distances_of(nearby))
+
+    replicates = over_the_procedure(means_of, samples, NAME, target, resampling)
+    return Average(replicates[:, 0], resampling.counts(distances_of(None))[0])
+
+
+def _distances(run: "MethodRun", latents: "Tensor", indices: Sequence[int], amounts: Array) -> Array:
+    """Return the (N, E) distances of E edits of N latents, given amounts of the shape (N, E) or (E,)."""
+    # The edits of one latent stand side by side, so that a batch renders their original once.
+    cells = Cells.single(np.arange(len(latents))[:, None], np.array(indices), amounts)
+    return run.read_cells(latents, cells, "lpips").reshape(len(latents), len(indices)).astype(float)
+
+
+def _keep_nearby_edits(run: "MethodRun") -> None:
+    """Measure the edits from which the intervals learn what another amount or index would have given."""
+    nearby = {(target, name): edit for target in run.edits for name, _, edit in nearby_edits(run, NAME, target)}
+    if not nearby:
+        return
+    indices, amounts = zip(*nearby.values(), strict=True)
+    distances = _distances(run, run.pools.tests[:NEARBY_LATENTS], indices, np.array(amounts))
+    for (target, name), own, amount in zip(nearby, distances.T, amounts, strict=True):
+        run.samples.keep((for_intervals(NAME), target, name, NAME), own, amount)
 
 
 def measure(run: "MethodRun") -> None:
     """The perceptual distance, LPIPS, of an edited image from its original."""
-    targets, count = list(run.edits), run.settings.samples
-    for target in targets:
+    for target in run.edits:
         run.after(target, "scores")  # Only the predictors can tell that an edit destroys its faces.
-
-    # The edits of one latent stand side by side, so that a batch renders their original once.
-    indices = np.array([run.edits[target].direction for target in targets])
-    amounts = np.column_stack([run.amounts(target) for target in targets])
-    cells = Cells.single(np.arange(count)[:, None], indices, amounts)
-    distances = run.read_cells(run.pools.tests, cells, "lpips").reshape(count, len(targets)).astype(float)
-    for target, own in zip(targets, distances.T, strict=True):
+    indices = [edit.direction for edit in run.edits.values()]
+    amounts = np.column_stack([run.amounts(target) for target in run.edits])
+    distances = _distances(run, run.pools.tests, indices, amounts)
+    _keep_nearby_edits(run)
+    for target, own in zip(run.edits, distances.T, strict=True):
         run.samples.keep((NAME, target, "error", NAME), own, run.amounts(target))
         run.record(NAME, "error", estimate(*_mean_distance(run.samples, target, run.resampling)), target=target)
 

@@ -121,12 +121,13 @@ def by_layer(subject: Subject) -> str:
 
 
 def spread_over_seeds(subject: Subject) -> str:
-    if not subject.setup.pooled:
+    test = STAGES[subject.stage]
+    if not subject.setup.pooled or not test.ranking or subject.table != test.tables[0].name:
         return ""
     averages = pd.concat([part.frames["averages"] for part in subject.setup.pooled])
     errors = averages[averages["stage"] == subject.stage].groupby("method", sort=False)["error"]
-    items = [f"{label} {own.std():.1f} ({len(own)} seeds)" for label, own in errors if len(own) > 1]
-    return sentence("Standard deviation of the average over seeds", items)
+    items = [f"{label} {own.std():.{test.ranking.digits}f} ({len(own)} seeds)" for label, own in errors if len(own) > 1]
+    return sentence(f"{test.ranking.title}, standard deviation of the average over seeds", items)
 
 
 def destructive_groups(subject: Subject) -> str:

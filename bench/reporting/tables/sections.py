@@ -15,22 +15,28 @@ Body = Callable[[Setup, list[str], AttributeNames], tuple[list[str], list[Row]]]
 """Makes one setup's header and rows, given the methods to show and the names of the attributes."""
 
 
-def title_of(subject: Subject, is_alone: bool) -> str:
-    """Say what the figures were measured on. Beside other setups, say also which folders they come from."""
-    setup, settings = subject.setup, subject.setup.settings
+def _networks(subject: Subject) -> list[str]:
+    """Name what a stage's figures rest on, beside the generator and the predictors."""
+    setup = subject.setup
+    if subject.stage == "fid":
+        against = [f"against {setup.name_of('reference')}"] if setup.settings["reference"] else []
+        return [f"features of {setup.name_of('features')}", *against]
+    if subject.stage == "identity" and setup.name_of("identity") != setup.name_of("predictors"):
+        return [f"identity by {setup.name_of('identity')}"]
+    if subject.stage == "lpips":
+        return [f"LPIPS by {setup.name_of('lpips')}"]
+    return []
+
+
+def title_of(subjects: Sequence[Subject], is_alone: bool) -> str:
+    """Say what one setup's figures were measured on. Beside other setups, say also which folders they come from."""
+    setup, pool = subjects[0].setup, subjects[0].pool
     if setup.is_published:
         return setup.title
-    parts = [setup.title]
-    if subject.pool in settings:
-        parts.append(f"{settings[subject.pool]} latents")
-    if subject.stage == "fid":
-        parts.append(f"features of {setup.name_of('features')}")
-        if settings["reference"]:
-            parts.append(f"against {setup.name_of('reference')}")
-    if subject.stage == "identity" and setup.name_of("identity") != setup.name_of("predictors"):
-        parts.append(f"identity by {setup.name_of('identity')}")
-    if subject.stage == "lpips":
-        parts.append(f"distance by {setup.name_of('lpips')}")
+    parts, settings = [setup.title], setup.settings
+    if pool in settings:
+        parts.append(f"{settings[pool]} latents")
+    parts += [name for subject in subjects for name in _networks(subject)]
     if not is_alone:
         seed = "from" if setup.pooled else f"seed {settings['seed']}"
         parts.append(f"{seed} ({', '.join(setup.sources)})")
@@ -74,7 +80,7 @@ def table_of(
         setup = subject.setup
         header, rows = body(setup, subject.labels, names)
         rows = [replace(row, label=setup.shown(row.label)) for row in rows]
-        section = Section(title_of(subject, is_alone), header, rows)
+        section = Section(title_of([subject], is_alone), header, rows)
         is_turned = by_attribute and names.are_in_full and not stubs
         sections.append(section.transposed() if is_turned else section)
         where = "" if is_alone else f"In {', '.join(setup.sources)}. "

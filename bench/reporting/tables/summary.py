@@ -1,6 +1,6 @@
 """The one table for a paper that has room for one: each method's averages, with intervals, ties and success."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from string import ascii_lowercase
@@ -12,12 +12,13 @@ from ..standings import Standings, standings
 from .entries import Measured, entry, marked, measured
 from .model import MISSING, Entry, Row, Section, Table
 from .notes import Subject, caveats
+from .ranking import averaged_attributes
 from .sections import LOWEST, title_of
 
 FIRST_TEST = "side-effects"
 """The test whose column comes first, and by which the methods are ordered."""
 NOTES = [
-    "Brackets hold 95% intervals. Errors are of the latents whose faces all methods have kept.",
+    "Brackets hold 95% intervals. Methods are compared on the latents that all of them have kept.",
     LOWEST,
     "Methods that share a letter in a column tie: the interval of their paired difference holds zero.",
 ]
@@ -59,27 +60,26 @@ def _averages(found: Standings, digits: int) -> dict[str, Entry]:
     return entries
 
 
-def _shares(setup: Setup, labels: Sequence[str], column: str) -> dict[str, Entry]:
-    """Print each method's mean of a share over the attributes, if it has every edit."""
+def _shares(setup: Setup, labels: Sequence[str], attributes: Sequence[str], column: str) -> dict[str, Entry]:
+    """Print each method's mean of a share over the attributes, if it has all of their edits."""
     found = setup.lookup("success", "target")
-    return {
-        label: entry(
-            fmean(measured(found, label, name, column=column, scale=100).value for name in setup.attributes), 0
-        )
-        for label in labels
-    }
+
+    def mean(label: str) -> float:
+        return fmean(measured(found, label, name, column=column, scale=100).value for name in attributes)
+
+    return {label: entry(mean(label), 0) for label in labels}
 
 
-def _section(setup: Setup, tests: Sequence[Stage], title: str) -> Section:
+def _section(setup: Setup, found: Mapping[Stage, Standings], title: str) -> Section:
     columns: dict[str, dict[str, Entry]] = {}
-    for test in tests:
-        assert test.ranking
-        if averages := _averages(standings(setup, test), test.ranking.digits):
-            columns[f"{test.ranking.title} {test.ranking.unit}".strip()] = averages
+    for test, own in found.items():
+        if test.ranking and own.averages:
+            columns[f"{test.ranking.title} {test.ranking.unit}".strip()] = _averages(own, test.ranking.digits)
     in_order_of_rank = [label for column in columns.values() for label in column]
-    labels = list(dict.fromkeys([*in_order_of_rank, *(label for test in tests for label in setup.tested(test.name))]))
+    labels = list(dict.fromkeys([*in_order_of_rank, *(label for test in found for label in setup.tested(test.name))]))
     if len(setup.frames["success"]):
-        columns |= {heading: _shares(setup, labels, column) for column, heading in SHARES.items()}
+        attributes = found[TESTS[FIRST_TEST]].attributes or setup.attributes
+        columns |= {heading: _shares(setup, labels, attributes, column) for column, heading in SHARES.items()}
     rows = [Row(setup.shown(label), [[column.get(label, MISSING)] for column in columns.values()]) for label in labels]
     return Section(title, list(columns), rows)
 
@@ -87,17 +87,19 @@ def _section(setup: Setup, tests: Sequence[Stage], title: str) -> Section:
 def summary(setups: Sequence[Setup]) -> Table:
     """Make a section of each setup in which any method has an average."""
     ranked = sorted((test for test in TESTS.values() if test.ranking), key=lambda test: test.name != FIRST_TEST)
-    sections, doubts = [], []
+    sections, doubts, is_alone = [], [], len(setups) == 1
     for setup in setups:
-        tests = [test for test in ranked if setup.tested(test.name)]
-        subjects = [Subject(setup, test.name, test.tables[0].name, "samples") for test in tests]
-        if not subjects:
+        found = {test: standings(setup, test) for test in ranked if setup.tested(test.name)}
+        if not found:
             continue
-        section = _section(setup, tests, title_of(subjects[0], is_alone=len(setups) == 1))
+        subjects = [Subject(setup, test.name, test.tables[0].name, "samples") for test in found]
+        section = _section(setup, found, title_of(subjects, is_alone))
         if any(cell != [MISSING] for row in section.rows for cell in row.cells):
             sections.append(section)
-            where = "" if len(setups) == 1 else f"In {', '.join(setup.sources)}. "
-            doubts += [where + caveat for subject in subjects for caveat in caveats(subject)]
+            notes = [averaged_attributes(setup, own) for own in found.values()]
+            notes += [caveat for subject in subjects for caveat in caveats(subject)]
+            where = "" if is_alone else f"In {', '.join(setup.sources)}. "
+            doubts += [where + note for note in notes if note]
 
     caption = "Averages over the edited attributes"
     if len(sections) == 1:

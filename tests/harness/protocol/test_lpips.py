@@ -9,6 +9,7 @@ import worlds
 
 import bench
 from bench.commands.cli import main
+from bench.protocol.uncertainty import NEARBY_LATENTS
 
 OPTIONS = {"tests": "lpips", "index": "age=0,smile=1,yaw=2"}
 SQUARED_AMOUNTS = [2**2, 2.5**2, 1.25**2]
@@ -48,15 +49,16 @@ def test_only_distances_are_stored_and_a_second_run_renders_few_images(run, out,
     huge = Huge(sizes)
     first = run(lpips=huge, **options)["lpips"]
     assert max(sizes) <= 6
-    assert 4 * 40 <= record()["images_rendered"] - before < 5 * 40  # Three edits share each original.
+    latents = 40 + NEARBY_LATENTS  # The first ones also get a weaker edit, for the intervals.
+    assert 4 * latents <= record()["images_rendered"] - before < 5 * latents  # Three edits share each original.
     with closing(sqlite3.connect(out / "scores.sqlite")) as cache:
         assert cache.execute("SELECT count(*), max(length(value)) FROM measured WHERE output = 'lpips'").fetchone() == (
-            120,
+            3 * latents,
             4,
         )
     sizes.clear()
     assert run(lpips=huge, **options)["lpips"].equals(first)
-    assert sum(sizes) < 16
+    assert sum(sizes) < 0.1 * 4 * latents
 
 
 def test_an_editor_of_single_layers_is_measured_against_the_plain_original(run):

@@ -17,11 +17,11 @@ from bench.runs.read import read_results
 
 
 class Graded(worlds.Pixels):
-    """The last coordinate grades a pool's latents evenly from 0 to 1."""
+    """The last coordinate grades every twenty latents evenly from 0 to 1."""
 
     def sample(self, count, seed):
         latents = super().sample(count, seed)
-        latents[:, 4] = (torch.arange(count) + 0.5) / count
+        latents[:, 4] = (torch.arange(count) % 20 + 0.5) / 20
         return latents
 
 
