@@ -19,6 +19,7 @@ from torch import Tensor
 import bench
 from bench.devices import keep_freed_memory
 from bench.metrics.edit_errors import identity_error
+from bench_predictors.compact import Compact
 
 from .dlib_reference import read_with_dlib
 from .faces import from_bytes, to_bytes
@@ -66,7 +67,6 @@ def print_roughness(generator: bench.Generator, predictors: bench.Predictors, co
     for name, step in predictors.steps.items():
         scores = torch.stack([sweep[name] for sweep in sweeps])
         gaps = 100 * scores.diff(n=2).abs() / 2 / step
-        gaps = gaps[gaps.isfinite()]
         print(f"{name}: roughness {gaps.mean():.1f}% of a step on average, {gaps.max():.0f}% at most")
 
 
@@ -74,7 +74,9 @@ def main() -> None:
     keep_freed_memory()
     methods = sys.argv[1:] or ["ganspace:directions=10", "random:directions=10"]
     mobile, draft = bench.load_generator("stylegan2-mobile"), bench.load_generator("stylegan2-draft")
-    compact = bench.load_predictors("compact")
+    compact = Compact()
+    # Leaving out the doubtful faces would flatter the scores, so the presence head refuses none here.
+    compact.presence.threshold.fill_(-torch.inf)
     print_roughness(draft, compact)
     latents, amounts = edited_pairs(mobile, methods, FACES, SEED)
     full = torch.cat([to_bytes(F.avg_pool2d(mobile.render(latent), 4)) for latent in latents.split(1)])

@@ -32,8 +32,8 @@ from .renders import render
 from .unseen_damage import PIXEL_DAMAGE, damaged_latents
 
 SEEDS = {"draft": 31_000, "mobile": 32_000}
-PER_METHOD = {"draft": 60, "mobile": 18}
-PER_DAMAGE = {"draft": 64, "mobile": 16}
+PER_METHOD = {"draft": 60, "mobile": 10}
+PER_DAMAGE = {"draft": 64, "mobile": 8}
 SWEEPS, SWEEP_AMOUNTS = 16, torch.linspace(0, 20, 41)
 SUPERVISED = {"interfacegan": "interfacegan:samples=600"}
 """InterFaceGAN is fitted to fewer faces than by default, to save time."""
