@@ -81,7 +81,7 @@ def distances(setup: Setup) -> list[Figure]:
                 (handles[label],) = panel.plot(line["strength"], line["fid"], linewidth=0.8, **style)
                 panel.fill_between(line["strength"], line["low"], line["high"], color=style["color"], alpha=0.12, lw=0)
             panel.set_title(folded(target))
-            panel.xaxis.set_major_locator(MaxNLocator(4))
+            panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         figure.supxlabel("edit strength (0.1 is one step)")
         figure.supylabel(folded(f"{distance_name([setup])} ({setup.name_of('features')})"))
         add_legend(figure, handles)

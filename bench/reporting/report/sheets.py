@@ -18,10 +18,12 @@ from .style import folded
 
 INCHES = 0.8
 """The side of a picture, for which the other lengths and the sizes of type are chosen."""
-GAP, CAPTIONS, LETTER = 0.03, 0.36, 0.09
+GAP, CAPTIONS, LETTER = 0.03, 0.42, 0.11
 """In inches: the space between two strips, the height of their captions, and the width of a letter of their labels."""
-LABEL_POINTS, CAPTION_POINTS = 10, 9
-LONGEST_CAPTION = 11
+POINTS = 13
+"""A strip of seven pictures is twice as wide as a column, in which this type becomes one of 6 points."""
+LETTERS_ABOVE_A_PICTURE, LONGEST_CAPTION = 8, 11
+"""Longer captions than the first number get smaller type, and longer ones than the second are cut."""
 MAGNIFIED = 4
 """By how much the difference at the end of a round trip is magnified."""
 
@@ -49,7 +51,7 @@ def _caption(text: str) -> str:
 def draw(strips: list[Strip], inches: float = INCHES) -> Figure:
     """Draw strips one below the other, each picture `inches` wide. Captions that repeat those above are left out."""
     has_captions = [True, *(above.captions != strip.captions for above, strip in pairwise(strips))]
-    labels = [folded(strip.label, 14) for strip in strips]
+    labels = [folded(strip.label, 13) for strip in strips]
     left = 0.15 + LETTER * max(len(line) for label in labels for line in label.split("\n"))
     width = left + INCHES * max(len(strip.frames) for strip in strips)
     height = (INCHES + GAP) * len(strips) + CAPTIONS * sum(has_captions)
@@ -63,9 +65,12 @@ def draw(strips: list[Strip], inches: float = INCHES) -> Figure:
         panel = figure.add_axes((left / width, bottom / height, INCHES * count / width, INCHES / height))
         panel.imshow(np.hstack(list(strip.frames)), extent=(0, count, 0, 1), aspect="auto", interpolation="none")
         panel.set_axis_off()
-        panel.text(-0.06, 0.5, label, ha="right", va="center", size=LABEL_POINTS * zoom)
-        for place, caption in enumerate(strip.captions if is_captioned else ()):
-            panel.text(place + 0.5, 1.04, _caption(caption), ha="center", va="bottom", size=CAPTION_POINTS * zoom)
+        panel.text(-0.06, 0.5, label, ha="right", va="center", size=POINTS * zoom)
+        captions = [_caption(text) for text in strip.captions]
+        longest = max(len(line) for caption in captions for line in caption.split("\n"))
+        points = POINTS * min(LETTERS_ABOVE_A_PICTURE / longest, 1)
+        for place, caption in enumerate(captions if is_captioned else ()):
+            panel.text(place + 0.5, 1.04, caption, ha="center", va="bottom", size=points * zoom)
     return figure
 
 

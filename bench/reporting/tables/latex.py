@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from .escape import breakable
 from .model import Table
 from .tabular import Block, tabulars
-from .type_sizes import COLUMN, PAGE, PAGE_LINES, lines, text_width
+from .type_sizes import COLUMN, GAP, PAGE, PAGE_LINES, WIDEST_GAP, lines, text_width
 
 NEEDS = r"% Needs \usepackage{booktabs,xcolor} and \usepackage[T1]{fontenc}."
-TYPE = r"\fontsize{8}{9.5}\selectfont\setlength{\tabcolsep}{3pt}"
+TYPE = r"\fontsize{8}{9.5}\selectfont"
 """The size does not follow the paper's, so that a table is as wide in every format."""
 FITTED = r"\ifdim\wd0>\linewidth\ifdefined\resizebox\setbox0\hbox{\resizebox{\linewidth}{!}{\box0}}\fi\fi\box0\par"
 """Sets a tabular. On a page that is narrower than those of two-column formats, graphicx shrinks it to fit."""
@@ -29,8 +29,16 @@ PREAMBLE = r"""\documentclass{article}
 """
 
 
-def _boxed(tabular: Block) -> Block:
-    return tabular._replace(source=f"\\smallskip\\leavevmode\n\\setbox0\\hbox{{{tabular.source}}}%\n{FITTED}")
+def _boxed(tabular: Block, room: float) -> Block:
+    """Space a tabular's columns out as far as `room` allows, and set it."""
+    spare = max(room - tabular.width, 0) / tabular.gaps
+    half_gap = min(GAP + spare, WIDEST_GAP) / 2
+    source = [
+        rf"\smallskip\leavevmode\setlength{{\tabcolsep}}{{{half_gap:.3f}em}}%",
+        rf"\setbox0\hbox{{{tabular.source}}}%",
+        FITTED,
+    ]
+    return tabular._replace(source="\n".join(source))
 
 
 def _notes(table: Table, width: float) -> Iterator[Block]:
@@ -53,12 +61,14 @@ def _floats(label: str, table: Table) -> Iterator[str]:
     """Yield the lines of a table's floats. They span both columns if the table is wider than one."""
     parts = list(tabulars(table, PAGE_LINES))
     is_wide = any(part.width > COLUMN for part in parts)
-    notes = list(_notes(table, PAGE if is_wide else COLUMN))
+    room = PAGE if is_wide else COLUMN
+    notes = list(_notes(table, room))
     beside_notes = PAGE_LINES - sum(note.height for note in notes)
     if parts and parts[-1].height > beside_notes > PAGE_LINES / 2:
         parts = list(tabulars(table, beside_notes))  # Otherwise the notes would stand in a float by themselves.
     environment, places = ("table*", "tp") if is_wide else ("table", "tbp")
-    for number, own in enumerate(_fill_floats([*map(_boxed, parts), *notes])):
+    boxes = [_boxed(part, room) for part in parts]
+    for number, own in enumerate(_fill_floats(boxes + notes)):
         if number and number % FLOATS_AT_ONCE == 0:
             yield r"\clearpage"
         yield rf"\begin{{{environment}}}[{places}]"

@@ -10,7 +10,7 @@ from ...protocol.tests.disentanglement import FIGURES as DCI
 from ...protocol.tests.success import SHARES
 from ...runs.comparable import Setup
 from ..statuses import NOT_OFFERED
-from .entries import Measured, digits_for, entry, marked, measured, ranked_rows
+from .entries import Measured, Rows, digits_for, entry, marked, measured, ranked_rows
 from .model import MISSING, Cell, Entry, Row, Table
 from .names import AttributeNames
 from .sections import LOWEST, table_of
@@ -18,6 +18,7 @@ from .sections import LOWEST, table_of
 Group = tuple[str, ...]
 AVERAGE = "Avg."
 AVERAGE_NOTE = f"{AVERAGE}: the mean over the attributes, where all have a figure."
+SUCCESS_NOTE = "Success: the faces that move at least half a step / that move backwards / that are lost."
 
 
 def edits(setups: Sequence[Setup]) -> Table:
@@ -104,30 +105,32 @@ def side_effects(setups: Sequence[Setup]) -> Table:
 
     notes = [f"Each row edits its target, which is underlined. Severe side effects, from {SEVERE}% up, are bold red."]
     if any(map(_has_averages, setups)):
-        notes.append(f"{AVERAGE}: the mean off the diagonal. Over all targets, the lowest is bold.")
+        notes.append(
+            f"{AVERAGE}: the mean off the diagonal. Over all targets, the lowest is bold and the second underlined."
+        )
     source = ("side-effects", "side_effects", "samples")
     return table_of("Side effect errors [%]", setups, source, body, *notes, stubs=1, by_attribute=True)
+
+
+def success_cell(found: Rows, label: str, attributes: Sequence[str]) -> Cell:
+    """Print a method's three shares, each averaged over some attributes, if it has all of their edits."""
+    means = [
+        fmean(measured(found, label, name, column=column, scale=100).value for name in attributes) for column in SHARES
+    ]
+    return [MISSING] if isnan(means[0]) else [entry(mean, 0) for mean in means]
 
 
 def success(setups: Sequence[Setup]) -> Table:
     """Show for each edit the shares of the faces that it moves, moves backwards, and loses."""
 
     def body(setup: Setup, labels: list[str], names: AttributeNames) -> tuple[list[str], list[Row]]:
-        found, rows = setup.lookup("success", "target"), []
-        for label in labels:
-            shares = [
-                [measured(found, label, name, column=column, scale=100).value for column in SHARES]
-                for name in setup.attributes
-            ]
-            shares.append([fmean(column) for column in zip(*shares, strict=True)])
-            rows.append(
-                Row(label, [[MISSING] if isnan(own[0]) else [entry(each, 0) for each in own] for own in shares])
-            )
+        found = setup.lookup("success", "target")
+        columns = [*([name] for name in setup.attributes), setup.attributes]
+        rows = [Row(label, [success_cell(found, label, attributes) for attributes in columns]) for label in labels]
         return [*(names[name] for name in setup.attributes), AVERAGE], rows
 
-    note = "Each cell: the faces that move at least half a step / that move backwards / that are lost."
     source = ("side-effects", "success", "samples")
-    return table_of("Success per face [%]", setups, source, body, note, AVERAGE_NOTE, by_attribute=True)
+    return table_of("Success per face [%]", setups, source, body, SUCCESS_NOTE, AVERAGE_NOTE, by_attribute=True)
 
 
 def by_target(what: str, setups: Sequence[Setup], source: tuple[str, str, str], column: str, digits: int) -> Table:

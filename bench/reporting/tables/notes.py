@@ -151,14 +151,21 @@ def missing_strengths(subject: Subject) -> str:
     return sentence("Strengths without a figure", [f"{label}, {listed(own)}" for label, own in points.items()])
 
 
-def lost_faces(subject: Subject) -> str:
-    settings, rows = subject.setup.settings, subject.setup.frames[subject.table]
-    size = settings.get(subject.pool, 0)
+def _counts(subject: Subject) -> pd.Series:
+    """Return the fewest latents behind each row of the table, indexed by the method."""
+    rows = subject.setup.frames[subject.table]
     if subject.table == "normalization":
         rows = rows[rows["status"] == "ok"]
-    counts = rows.set_index("method").filter(["n"] if settings.get("reference") else ["n", "n_reference"])
-    fewest = counts.min(axis=1).groupby("method", sort=False).min()
-    items = [f"{label} (n is as low as {n} of {size})" for label, n in fewest.items() if n < size]
+    columns = ["n"] if subject.setup.settings.get("reference") else ["n", "n_reference"]
+    return rows.set_index("method").filter(columns).min(axis=1)
+
+
+def lost_faces(*subjects: Subject) -> str:
+    """Name the methods that lack latents in any of some tables, which share a setup and a pool."""
+    size = subjects[0].setup.settings.get(subjects[0].pool, 0)
+    fewest = pd.concat(map(_counts, subjects)).groupby("method", sort=False).min()
+    short = fewest[fewest < size]
+    items = [f"{', '.join(own.index)} (n is as low as {n} of {size})" for n, own in short.groupby(short)]
     return sentence("Some faces could not be scored", items)
 
 
@@ -197,10 +204,10 @@ NOTES_ON_GAPS: list[Note] = [failed, *(partial(without_edit, status) for status 
 NOTES_ON_DCI: list[Note] = [without_dci, dci_of_some_attributes]
 
 
-def caveats(subject: Subject) -> list[str]:
+def caveats(subject: Subject, apart_from: Note | None = None) -> list[str]:
     """Return a sentence for each kind of gap or doubt in one setup's part of a table."""
     sentences = [subject.setup.record.notes.get(subject.stage, "")]
     if not subject.setup.is_published:
         notes = NOTES + NOTES_ON_EDITS * subject.shows_edits + NOTES_ON_DCI * (subject.stage == "dci")
-        sentences += [note(subject) for note in notes]
+        sentences += [note(subject) for note in notes if note is not apart_from]
     return [each for each in sentences if each]

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from statistics import fmean
 from string import ascii_lowercase
 
 from ...protocol.declarations import Stage
 from ...protocol.tests import TESTS
 from ...runs.comparable import Setup
 from ..standings import Standings, standings
-from .entries import Measured, entry, marked, measured
-from .model import MISSING, Entry, Row, Section, Table
-from .notes import Subject, caveats
+from .entries import Measured, entry, marked
+from .layouts import SUCCESS_NOTE, success_cell
+from .model import MISSING, Cell, Entry, Row, Section, Table
+from .notes import Subject, caveats, lost_faces
 from .ranking import averaged_attributes
 from .sections import LOWEST, title_of
 
@@ -22,8 +22,7 @@ NOTES = [
     LOWEST,
     "Methods that share a letter in a column tie: the interval of their paired difference holds zero.",
 ]
-SUCCESS = "Reached: the faces that move at least half a step. Backwards: those that move the wrong way."
-SHARES = {"reached": "Reached [%]", "wrong_way": "Backwards [%]"}
+SUCCESS = "Success [%]"
 
 
 def tie_letters(found: Standings) -> dict[str, str]:
@@ -49,29 +48,19 @@ def tie_letters(found: Standings) -> dict[str, str]:
     }
 
 
-def _averages(found: Standings, digits: int) -> dict[str, Entry]:
+def _averages(found: Standings, digits: int) -> dict[str, Cell]:
     """Print each ranked method's average with its interval and its letters."""
     figures = marked([Measured(average.value, average.n) for average in found.averages.values()], digits)
-    letters, entries = tie_letters(found), {}
+    letters, cells = tie_letters(found), {}
     for (label, average), figure in zip(found.averages.items(), figures, strict=True):
         low, high = entry(average.low, digits), entry(average.high, digits)
         interval = "" if low == MISSING else f"[{low.text}, {high.text}]"
-        entries[label] = replace(figure, aside=interval, superscript=letters[label])
-    return entries
-
-
-def _shares(setup: Setup, labels: Sequence[str], attributes: Sequence[str], column: str) -> dict[str, Entry]:
-    """Print each method's mean of a share over the attributes, if it has all of their edits."""
-    found = setup.lookup("success", "target")
-
-    def mean(label: str) -> float:
-        return fmean(measured(found, label, name, column=column, scale=100).value for name in attributes)
-
-    return {label: entry(mean(label), 0) for label in labels}
+        cells[label] = [replace(figure, aside=interval, superscript=letters[label])]
+    return cells
 
 
 def _section(setup: Setup, found: Mapping[Stage, Standings], title: str) -> Section:
-    columns: dict[str, dict[str, Entry]] = {}
+    columns: dict[str, dict[str, Cell]] = {}
     for test, own in found.items():
         if test.ranking and own.averages:
             columns[f"{test.ranking.title} {test.ranking.unit}".strip()] = _averages(own, test.ranking.digits)
@@ -79,8 +68,9 @@ def _section(setup: Setup, found: Mapping[Stage, Standings], title: str) -> Sect
     labels = list(dict.fromkeys([*in_order_of_rank, *(label for test in found for label in setup.tested(test.name))]))
     if len(setup.frames["success"]):
         attributes = found[TESTS[FIRST_TEST]].attributes or setup.attributes
-        columns |= {heading: _shares(setup, labels, attributes, column) for column, heading in SHARES.items()}
-    rows = [Row(setup.shown(label), [[column.get(label, MISSING)] for column in columns.values()]) for label in labels]
+        shares = setup.lookup("success", "target")
+        columns[SUCCESS] = {label: success_cell(shares, label, attributes) for label in labels}
+    rows = [Row(setup.shown(label), [column.get(label, [MISSING]) for column in columns.values()]) for label in labels]
     return Section(title, list(columns), rows)
 
 
@@ -97,7 +87,8 @@ def summary(setups: Sequence[Setup]) -> Table:
         if any(cell != [MISSING] for row in section.rows for cell in row.cells):
             sections.append(section)
             notes = [averaged_attributes(setup, own) for own in found.values()]
-            notes += [caveat for subject in subjects for caveat in caveats(subject)]
+            notes += [caveat for subject in subjects for caveat in caveats(subject, apart_from=lost_faces)]
+            notes.append(lost_faces(*subjects))
             where = "" if is_alone else f"In {', '.join(setup.sources)}. "
             doubts += [where + note for note in notes if note]
 
@@ -105,5 +96,5 @@ def summary(setups: Sequence[Setup]) -> Table:
     if len(sections) == 1:
         caption = f"{caption} on {sections[0].title}"
         sections = [replace(sections[0], title="")]
-    has_success = any(SHARES["reached"] in section.header for section in sections)
-    return Table(f"{caption}.", sections, [*NOTES, *[SUCCESS] * has_success, *dict.fromkeys(doubts)])
+    has_success = any(SUCCESS in section.header for section in sections)
+    return Table(f"{caption}.", sections, [*NOTES, *[SUCCESS_NOTE] * has_success, *dict.fromkeys(doubts)])

@@ -17,6 +17,7 @@ MARKS = {
     "severe": r"\textcolor{{red}}{{\textbf{{{}}}}}",
     "missing": "--",
 }
+ASIDE_TYPE = r"\fontsize{7}{9.5}\selectfont"
 WIDEST_NAME, WIDEST_CELL, NARROWEST_TITLE = 15.0, 26.0, 22.0
 """In ems. A longer name or cell is broken into lines, and a section's title is given at least so much room."""
 RULE = 0.6
@@ -29,12 +30,14 @@ class Block(NamedTuple):
     source: str
     width: float
     height: float
+    gaps: int = 0
+    """The number of spaces between its columns, which `width` counts at their narrowest."""
 
 
 def _entry(entry: Entry, is_folded: bool) -> str:
     text = MARKS[entry.mark].format((breakable if is_folded else escape)(entry.text))
     if entry.aside:
-        text += " " + escape(entry.aside).removeprefix("{}")
+        text += rf" {{{ASIDE_TYPE} {escape(entry.aside)}}}"
     return rf"{text}\textsuperscript{{{escape(entry.superscript)}}}" if entry.superscript else text
 
 
@@ -114,7 +117,7 @@ def _tabular(sections: Sequence[Section], stubs: int) -> Block:
         r"\bottomrule",
         r"\end{tabular}",
     ]
-    return Block("\n".join(source), width, sum(line.height for line in body) + 3 * RULE)
+    return Block("\n".join(source), width, sum(line.height for line in body) + 3 * RULE, len(widths) - 1)
 
 
 def _pages(sections: Sequence[Section], stubs: int, height: float) -> Iterator[list[Section]]:

@@ -11,25 +11,26 @@ from string import ascii_lowercase, ascii_uppercase, digits
 from .escape import SPECIAL, TYPESET
 from .model import Cell, Entry
 
-COLUMN, PAGE = 27.3, 56.5
-"""The widths of a column and of the text in a narrow two-column format: 218 and 452 points."""
+COLUMN, PAGE = 28.6, 56.5
+"""The widths that a column and the text have at least in most two-column formats: 229 and 452 points."""
 PAGE_LINES = 51
 """The lines of a table, with its notes, that fit below a caption on a page of 550 points."""
-GAP = 0.75
-"""The space between two columns."""
+GAP, WIDEST_GAP = 0.75, 2.0
+"""The space between two columns, and how far it grows where there is room."""
 
 WIDTHS = {
     **dict.fromkeys(ascii_lowercase, 0.59),
     **dict.fromkeys(ascii_uppercase + "+_w", 0.83),
     **dict.fromkeys(digits + "/aog", 0.535),
-    **dict.fromkeys("cez", 0.48),
+    **dict.fromkeys("cez\N{DAGGER}\N{DOUBLE DAGGER}", 0.48),
     **dict.fromkeys("rst()I", 0.42),
     **dict.fromkeys(" -fj", 0.36),
     **dict.fromkeys("il.,:;[]", 0.3),
     "m": 0.89,
 }
 WIDEST_LETTER, CODE_POINT = 1.1, 6.0
-BOLD, SUPERSCRIPT = 1.16, 0.9
+BOLD, ASIDE, SUPERSCRIPT = 1.16, 0.94, 0.9
+"""The widths of these kinds of type, against that of the plain one."""
 RAGGED = 0.75
 """How much of a line is sure to be filled when it breaks between words."""
 
@@ -46,7 +47,7 @@ def text_width(text: str) -> float:
 
 def _entry_width(entry: Entry) -> float:
     weight = BOLD if entry.mark in ("best", "severe", "passed-over", "missing") else 1
-    aside = text_width(f" {entry.aside}") if entry.aside else 0
+    aside = ASIDE * text_width(f" {entry.aside}") if entry.aside else 0
     return weight * text_width(entry.text) + aside + SUPERSCRIPT * text_width(entry.superscript)
 
 

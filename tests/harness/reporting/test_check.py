@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import worlds
 
+import bench
 from bench.commands.cli import main
 from bench.runs.sources import published
 
@@ -20,10 +21,19 @@ def check(capsys):
     return call
 
 
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    """One run for all the tests, each of which gets copies of it."""
+    folder = tmp_path_factory.mktemp("measured") / "run"
+    world = {"gan": worlds.Pixels(), "predictors": worlds.Linear(), "device": "cpu", "batch_size": 256}
+    bench.run(method=METHODS, samples=20, fid_samples=30, out=folder, **world)
+    return folder
+
+
 @pytest.fixture
-def copy(run, out, tmp_path):
-    run(method=METHODS, out=out)
-    return shutil.copytree(out, tmp_path / "copy")
+def copy(measured, out, tmp_path):
+    shutil.copytree(measured, out)
+    return shutil.copytree(measured, tmp_path / "copy")
 
 
 def change(folder, table, function):

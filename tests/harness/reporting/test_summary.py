@@ -36,5 +36,5 @@ def test_the_terminal_ends_with_the_summary_and_gives_each_note_once(command, ou
         summary = text.partition("Averages over the edited attributes")[2]
         row = next(line for line in summary.splitlines() if line.split()[:1] == ["b"])
         figures = row.replace("[", " ").replace("]", " ").replace(",", " ").split()[1:]
-        assert (figures[3], figures[7], figures[8:]) == ("a", "a", ["100", "0"])
+        assert (figures[3], figures[7], figures[8:]) == ("a", "a", ["100", "/", "0", "/", "0"])
         assert [float(each) for each in figures[:3] + figures[4:7]] == pytest.approx([20] * 3 + [identity] * 3, abs=0.1)

@@ -46,7 +46,7 @@ def rows(path):
 
 
 def test_table_3_ranks_each_place_and_gives_ties_one_rank(run, out):
-    run(method={"a": worlds.Axes(), "b": worlds.Shear()}, attributes="age,yaw", out=out)
+    run(method={"a": worlds.Axes(), "b": worlds.Shear()}, attributes="age,yaw", out=out, tests="commutativity")
     header, a, b = rows(out / "tables" / "table3.tex")
     assert header == ["", "A+Y"]
     assert a == ["a", r"\textbf{0.00} / \textbf{0.00}"]
@@ -54,7 +54,7 @@ def test_table_3_ranks_each_place_and_gives_ties_one_rank(run, out):
 
 
 def test_table_4_marks_side_effects_from_90_up_and_averages_off_the_diagonal(run, out):
-    run(method={"mild": Mixed(0.306), "severe": Mixed(0.3125)}, attributes="age,yaw", out=out)
+    run(method={"mild": Mixed(0.306), "severe": Mixed(0.3125)}, attributes="age,yaw", out=out, tests="side-effects")
     table = rows(out / "tables" / "table4.tex")
     assert table[0] == ["", "Target", "A", "Y", "Avg."]
     assert table[1] == ["mild", "A", r"\underline{100}", "89", "89.0"]
@@ -67,7 +67,10 @@ def test_table_5_has_a_true_mean_and_none_where_a_step_is_unreachable(run, out):
     partial = worlds.Axes()
     partial.axes = torch.diag(torch.tensor([0.0, 0, 1, 0, 0]))
     run(
-        method={"a": worlds.Axes(), "b": Mixed(0.5), "c": Mixed(0.9), "partial": partial}, attributes="age,yaw", out=out
+        method={"a": worlds.Axes(), "b": Mixed(0.5), "c": Mixed(0.9), "partial": partial},
+        attributes="age,yaw",
+        out=out,
+        tests="identity",
     )
     age, yaw = 100 * (1 - np.cos([0.6, 0.125]))
     table = rows(out / "tables" / "table5.tex")
@@ -128,7 +131,7 @@ def test_many_methods_with_long_labels_and_long_notes_stay_on_the_page(tmp_path,
 def test_the_papers_larger_groups_go_to_their_appendix_table(run, out, pdf_text, names, stem, header):
     editor = worlds.Axes()
     editor.num_directions = worlds.DIM
-    run(method=editor, predictors=Named(names.split()), out=out)
+    run(method=editor, predictors=Named(names.split()), out=out, tests="commutativity")
     assert [title for row in rows(out / "tables" / f"{stem}.tex") if not row[0] for title in row[1:]] == header
     assert header[-1] in pdf_text(out / "tables")
 
@@ -146,9 +149,11 @@ def test_the_tables_command_needs_only_the_folder(run, out, tmp_path):
 
 
 def test_runs_are_ranked_together_only_if_their_settings_agree(run, tmp_path, pdf_text):
-    run(out=tmp_path / "one", method={"a": worlds.Axes(), "b": Mixed(0.5)}, attributes="age,yaw")
-    run(out=tmp_path / "two", method={"a": worlds.Axes(), "b": Mixed(-0.5)}, attributes="age,yaw")
-    run(out=tmp_path / "other", method={"a": worlds.Axes(), "b": Mixed(0.5)}, attributes="age", seed=1)
+    run(out=tmp_path / "one", method={"a": worlds.Axes(), "b": Mixed(0.5)}, attributes="age,yaw", tests="identity")
+    run(out=tmp_path / "two", method={"a": worlds.Axes(), "b": Mixed(-0.5)}, attributes="age,yaw", tests="identity")
+    run(
+        out=tmp_path / "other", method={"a": worlds.Axes(), "b": Mixed(0.5)}, attributes="age", seed=1, tests="identity"
+    )
     assert (
         main(["tables", *(str(tmp_path / name) for name in ("one", "two", "other")), "--out", str(tmp_path / "t")]) == 0
     )
@@ -245,7 +250,9 @@ def test_a_paired_difference_parts_methods_whose_intervals_overlap(run, out, cap
             return torch.stack([angle.cos(), angle.sin()], dim=1)
 
     methods = {"worse": Mixed(0.1), "better": worlds.Axes(), "twin": worlds.Axes(), "idle": worlds.Idle()}
-    frames = run(method=methods, predictors=Noisy(), attributes="age,yaw", out=out, samples=50)
+    frames = run(
+        method=methods, predictors=Noisy(), attributes="age,yaw", out=out, samples=50, tests="side-effects,identity"
+    )
     (setup,) = sort_runs({"run": read_results(out)})
     for stage in ("side-effects", "identity"):
         found, stored = standings(setup, TESTS[stage]), frames["averages"].query("stage == @stage").set_index("method")
