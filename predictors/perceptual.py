@@ -86,7 +86,8 @@ class Lpips(nn.Module):
             images = resize(images, LARGEST)
         elif min(images.shape[2:]) < SMALLEST:
             images = resize(images, SMALLEST)
-        features, parts = normalise(as_rgb(images).clamp(-1, 1)), []
+        features = normalise(as_rgb(images).clamp(-1, 1))
+        parts: list[Tensor] = []
         for number, layer in enumerate(self.layers):
             features = layer(features)
             if number in TAPS:

@@ -68,11 +68,14 @@ def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.float
     9.0
     """
     a = _usable(features)
-    b = None if isinstance(reference, Gaussian) else _usable(reference)
-    if len(a) < 2 or (b is not None and len(b) < 2):
+    b = reference if isinstance(reference, Gaussian) else _usable(reference)
+    if len(a) < 2 or (not isinstance(b, Gaussian) and len(b) < 2):
         return NO_FIGURE
     (mean_a, root_a), q_a = _fitted(a)
-    (mean_b, root_b), q_b = (reference, None) if b is None else _fitted(b)
+    if isinstance(b, Gaussian):
+        mean_b, root_b = b
+    else:
+        (mean_b, root_b), q_b = _fitted(b)
     shift = mean_a - mean_b
     left, singular, right = np.linalg.svd(root_a @ root_b.T, full_matrices=False)
     value = shift @ shift + np.square(root_a).sum() + np.square(root_b).sum() - 2 * singular.sum()
@@ -85,7 +88,7 @@ def frechet_distance(features: NDArray[np.floating], reference: NDArray[np.float
         return through_mean + through_trace - through_root
 
     of_features = influence(a - mean_a, shift, q_a @ left)
-    of_reference = np.zeros(len(a)) if b is None else influence(b - mean_b, -shift, q_b @ right.T)
+    of_reference = np.zeros(len(a)) if isinstance(b, Gaussian) else influence(b - mean_b, -shift, q_b @ right.T)
     estimate = _estimate(max(float(value), 0.0), (of_features, of_reference), seed)
     return estimate._replace(low=max(estimate.low, 0.0))
 

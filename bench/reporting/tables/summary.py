@@ -10,7 +10,7 @@ from ...runs.comparable import Setup
 from ..standings import Standings, standings
 from .entries import Measured, entry, marked
 from .layouts import SUCCESS_NOTE, success_cell
-from .model import MISSING, Cell, Entry, Row, Section, Table
+from .model import MISSING, Cell, Row, Section, Table
 from .notes import Subject, caveats, lost_faces
 from .ranking import averaged_attributes
 from .sections import LOWEST, title_of
