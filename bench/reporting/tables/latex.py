@@ -47,13 +47,20 @@ def _notes(table: Table, width: float) -> Iterator[Block]:
         yield Block(source, width, lines(text_width(paragraph), width))
 
 
-def _fill_floats(blocks: Iterable[Block]) -> list[list[Block]]:
-    """Put as many blocks into each float as a page holds."""
+def _height(blocks: Iterable[Block]) -> float:
+    return sum(block.height for block in blocks)
+
+
+def _fill_floats(boxes: list[Block], notes: list[Block]) -> list[list[Block]]:
+    """Put as much into each float as a page holds. The last tabular stays with the notes, if a page holds both."""
+    end = boxes[-1:] + notes
+    groups = [[box] for box in boxes[:-1]]
+    groups += [end] if _height(end) <= PAGE_LINES else [[block] for block in end]
     floats: list[list[Block]] = [[]]
-    for block in blocks:
-        if floats[-1] and sum(each.height for each in floats[-1]) + block.height > PAGE_LINES:
+    for group in groups:
+        if floats[-1] and _height(floats[-1] + group) > PAGE_LINES:
             floats.append([])
-        floats[-1].append(block)
+        floats[-1] += group
     return floats
 
 
@@ -63,12 +70,12 @@ def _floats(label: str, table: Table) -> Iterator[str]:
     is_wide = any(part.width > COLUMN for part in parts)
     room = PAGE if is_wide else COLUMN
     notes = list(_notes(table, room))
-    beside_notes = PAGE_LINES - sum(note.height for note in notes)
+    beside_notes = PAGE_LINES - _height(notes)
     if parts and parts[-1].height > beside_notes > PAGE_LINES / 2:
         parts = list(tabulars(table, beside_notes))  # Otherwise the notes would stand in a float by themselves.
     environment, places = ("table*", "tp") if is_wide else ("table", "tbp")
     boxes = [_boxed(part, room) for part in parts]
-    for number, own in enumerate(_fill_floats(boxes + notes)):
+    for number, own in enumerate(_fill_floats(boxes, notes)):
         if number and number % FLOATS_AT_ONCE == 0:
             yield r"\clearpage"
         yield rf"\begin{{{environment}}}[{places}]"

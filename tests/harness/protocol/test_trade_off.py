@@ -52,6 +52,15 @@ def test_the_default_range_is_not_forced_on_the_distances(run, given, of_trade_o
     assert frames["trade_off"][["others", "side_effects"]].isna().all(axis=None)
 
 
+def test_seeds_pool_into_one_curve(run, tmp_path):
+    options = {"method": worlds.Shear(), "tests": "trade-off", "attributes": "yaw", "index": "yaw=2", "strengths": -0.2}
+    rows = [run(**options, seed=seed, out=tmp_path / str(seed))["trade_off"] for seed in (0, 1)]
+    (setup,) = sort_runs({seed: read_results(tmp_path / seed) for seed in "01"})
+    assert setup.frames["trade_off"]["identity"].tolist() == pytest.approx(
+        np.mean([each["identity"] for each in rows], 0)
+    )
+
+
 def test_a_strength_that_destroys_its_faces_or_breaks_the_editor_has_no_figures(run):
     class Blind(worlds.Linear):
         def score(self, images):

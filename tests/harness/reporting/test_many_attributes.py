@@ -27,7 +27,7 @@ class Many:
     steps = dict.fromkeys(NAMES, 0.1)
 
     def score(self, images):
-        return dict(zip(NAMES, images.flatten(1).T / 10, strict=True))
+        return dict(zip(NAMES, 10 * images.flatten(1).T, strict=True))
 
     def embed(self, images):
         return images.flatten(1)
