@@ -78,6 +78,13 @@ def test_the_search_finds_the_channel_that_does_most_per_standard_deviation(run)
     assert amounts.to_dict() == pytest.approx({"a": 1.0, "b": -0.5}, rel=0.04)
 
 
+def test_a_channel_can_be_given_by_its_name(run):
+    generator = bare(style_layers=[("conv", 2), ("conv", 3)])
+    given = ["a=layer 0 channel 0", "b=layer 1 channel 1"]
+    result = run(method="stylespace", gan=generator, predictors=Readings(), index=given, tests=["side-effects"])
+    assert result["identification"].set_index("attribute")["index"].to_dict() == {"a": 0, "b": 2}
+
+
 class Uneven(Bare):
     """Its 400 channels differ in spread ten-thousandfold, as those of the mobile network nearly do."""
 
