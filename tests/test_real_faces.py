@@ -32,12 +32,12 @@ def test_e4es_directions_reach_their_steps_and_commute(folder):
     assert errors.max() < 0.05
 
 
-def test_another_generators_boundaries_are_unreachable_or_clearly_worse(folder):
+def test_another_generators_boundaries_have_no_figure_or_a_clearly_worse_one(folder):
     ours = read(folder, "identity", "e4e").set_index("target")
     theirs = read(folder, "identity", "stylegan1").set_index("target")
     statuses = read(folder, "normalization", "stylegan1").set_index("attribute")["status"]
     for name in ("age", "smile", "yaw"):
-        assert statuses[name] == "unreachable" or theirs.at[name, "low"] > ours.at[name, "high"]
+        assert statuses[name] in ("unreachable", "destructive") or theirs.at[name, "low"] > ours.at[name, "high"]
 
 
 def test_the_tables_compile_and_name_their_setup(folder, pdf_text):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bench.commands.cli import main
-from bench.metrics import edit_errors
+from bench.protocol.tests import identity
 from bench.runs.read import read_results
 from bench_methods.editors.flow import Flow
 
@@ -65,8 +65,8 @@ def test_curvilinear_and_linear_commute_on_faces_and_warped_does_not(fresh):
 
 
 def test_a_metric_with_the_wrong_sign_is_caught(again, monkeypatch, capsys):
-    right = edit_errors.identity_error
-    monkeypatch.setattr(edit_errors, "identity_error", lambda before, after: -right(before, after))
+    right = identity.identity_error
+    monkeypatch.setattr(identity, "identity_error", lambda before, after: -right(before, after))
     assert {line.split()[1] for line in failures(again(), RECORDED, capsys)} >= {"identity", "averages"}
 
 

@@ -16,7 +16,7 @@ NUMBERED = ("search", "normalization", "tests", "fid", "fid reference", "dci", "
 """The pools whose seeds are the first in the run's sequence. Any other pool's seed comes from its name."""
 
 
-SPREAD_LATENTS = 1000
+STYLE_LATENTS = 1000
 WIDEST_SPREAD = 25
 """The paper's sweep suits latents that lie up to this far from their mean. A normal z of 512 coordinates has 22.6."""
 
@@ -72,8 +72,8 @@ class Pools:
     @cached_property
     def scale(self) -> Tensor:
         """What counts as a length of 1: each style channel's standard deviation, or 1 unless latents spread widely."""
-        latents = checked_sample(self.generator, SPREAD_LATENTS, PROBE.seed)
-        deviations = in_space_of(self.generator, self.editor, latents).flatten(1).std(dim=0).float().cpu()
+        latents = checked_sample(self.generator, STYLE_LATENTS if self.is_in_styles else PROBE.size, PROBE.seed)
+        deviations = in_space_of(self.generator, self.editor, latents).flatten(1).cpu().float().std(dim=0)
         if self.is_in_styles:
             return deviations.clamp_min(1e-6 * float(deviations.max()))
         return (deviations.norm() / WIDEST_SPREAD).clamp_min(1)

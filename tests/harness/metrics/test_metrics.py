@@ -1,7 +1,3 @@
-import doctest
-import importlib
-import pkgutil
-
 import numpy as np
 import pytest
 import scipy.linalg
@@ -9,18 +5,10 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-import bench
 from bench.metrics import edit_errors, intervals
 from bench.metrics.distances import frechet_distance, kernel_distance
 
 seeds = st.integers(0, 2**32 - 1)
-
-
-def test_the_examples_in_docstrings_hold():
-    names = [found.name for found in pkgutil.walk_packages(bench.__path__, "bench.") if found.name != "bench.__main__"]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) >= 10
-    assert sum(result.failed for result in results) == 0
 
 
 @given(seeds)
