@@ -73,7 +73,11 @@ class CelebA(ResNet):
 
 
 def expected_bin(logits: Tensor) -> Tensor:
-    """Return the mean number of the bin, under the softmax of the last dimension."""
+    """Return the mean number of the bin, under the softmax of the last dimension.
+
+    >>> expected_bin(torch.zeros(1, 4))
+    tensor([1.5000])
+    """
     numbers = torch.arange(logits.shape[-1], device=logits.device)
     # Autocast would compute a matrix product in bfloat16, but it leaves a product and a sum alone.
     return (logits.float().softmax(dim=-1) * numbers).sum(dim=-1)

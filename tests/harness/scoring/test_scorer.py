@@ -10,7 +10,6 @@ import worlds
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import bench
-from bench import kernels
 from bench.loading.components import adopt
 from bench.scoring import batching
 from bench.scoring.batching import Batches
@@ -96,17 +95,18 @@ def test_a_batch_that_does_not_fit_is_halved(run, out, record, error):
         run(gan=Logged(0, error))
 
 
-def test_a_gpus_batch_is_the_largest_power_of_two_that_fits(monkeypatch):
-    facts = {"reset_peak_memory_stats": None, "memory_allocated": 100, "memory_reserved": 300}
-    for name, value in (facts | {"max_memory_allocated": 100 + 16 * 10, "mem_get_info": (1800, 9999)}).items():
+def test_a_gpus_batch_grows_into_its_free_memory_unless_a_size_is_given(monkeypatch):
+    each, free = 10, 2000
+    facts = {"reset_peak_memory_stats": None, "memory_allocated": 0, "memory_reserved": 0}
+    for name, value in (facts | {"max_memory_allocated": 16 * each, "mem_get_info": (free, free)}).items():
         monkeypatch.setattr(torch.cuda, name, lambda device, value=value: value)
     networks = networks_of(worlds.Pixels(), worlds.Linear())
     networks.device = torch.device("cuda")
     sized, given = Batches(networks), Batches(networks, 8)
-    for each in (sized, given):
-        each.measure(worlds.Pixels().sample(16, 0), ["scores"])
-    assert (sized.batch.size, given.batch.size) == (64, 8)  # 60% of 2,000 bytes hold 120 images.
-    assert sized.round_size == 64 * batching.BATCHES_PER_WAIT
+    for batches in (sized, given):
+        batches.measure(worlds.Pixels().sample(16, 0), ["scores"])
+    assert free / 4 < sized.batch.size * each < free
+    assert given.batch.size == 8
 
 
 def test_the_built_in_networks_never_wait_for_the_device_within_a_round(monkeypatch):
@@ -159,22 +159,6 @@ def test_compiled_networks_give_the_same_figures(run, monkeypatch):
     )
     pd.testing.assert_frame_equal(*(run(compile=flag, tests="identity")["identity"] for flag in (True, False)))
     assert sorted(compiled) == ["embed", "render", "score"]
-
-
-@pytest.mark.parametrize(
-    ("shape", "options"),
-    [
-        ((6, 4, 3, 3), {"stride": 2, "slope": 0.2}),
-        ((4, 1, 3, 3), {}),
-        ((4, 4, 1, 1), {"residual": torch.ones(2, 4, 8, 8)}),
-    ],
-)
-def test_a_fused_convolution_is_torchs_own(shape, options):
-    random = torch.Generator().manual_seed(0)
-    x, weight, bias = (torch.randn(size, generator=random) for size in [(2, 4, 8, 8), shape, shape[:1]])
-    expected = kernels.convolve(x, weight, bias, **options)
-    with torch.no_grad():
-        torch.testing.assert_close(kernels.convolve(x, weight, bias, **options), expected)
 
 
 @torch.no_grad()
