@@ -2,8 +2,9 @@
 
     python -m tools.coverage_of_seeds --seeds 200
 
-Each run has three methods. `left` and `right` are mirror images of each other, and so equally good, but each is strong
-on the latents where the other is weak. `leaky` is `left` with one more side effect, and so truly worse.
+`left` and `right` are mirror images of each other, and so equally good, but each is strong
+on the latents where the other is weak. `leaky` is `left` with one more side effect, and so truly worse. It joins
+under every fifth seed.
 """
 
 import argparse
@@ -30,6 +31,7 @@ WORLDS: dict[str, list[Direction]] = {
     "a cleaner index at the edge of a tie": [{0: 1, 1: 0.4}, *APART[1:], {0: 0.743, 5: 0.669}],
 }
 STAGES = ["side-effects", "identity"]
+LEAKY_EVERY = 5
 
 
 class Generator:
@@ -76,7 +78,9 @@ class Uneven:
 
 def one_seed(directions: Sequence[Direction], seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the averages of one run and their paired differences."""
-    methods = {"left": Uneven(directions), "right": Uneven(directions, -1), "leaky": Uneven(directions, leak=0.2)}
+    methods = {"left": Uneven(directions), "right": Uneven(directions, -1)}
+    if seed % LEAKY_EVERY == 0:
+        methods["leaky"] = Uneven(directions, leak=0.2)
     with tempfile.TemporaryDirectory() as out, contextlib.redirect_stderr(io.StringIO()):
         options = {"gan": Generator(), "predictors": Predictors(), "batch_size": 1024, "device": "cpu"}
         frames = bench.run(method=methods, tests=STAGES, seed=seed, out=out, **options)  # type: ignore[arg-type]

@@ -80,17 +80,16 @@ class MethodRun:
         Scores are in the order of `settings.attributes`. The outputs in `also` are read off the same images and stored,
         so that a later stage need not render them again.
         """
-        outputs = list(dict.fromkeys([output, *also]))
         cells = Cells.grid(len(latents), [chain])
-        return self._tested_columns(output, self.scorer.measure(self.editor, latents, cells, outputs)[output])
+        return self._tested_columns(output, self.scorer.measure(self.editor, latents, cells, output, also))
 
     def read_cells(self, latents: Tensor, cells: Cells, output: Output = "scores", paired: bool = False) -> Rows:
         """Like `read`, with a latent and a chain of its own in each cell. For `paired`, see `Scorer.measure`."""
-        return self._tested_columns(output, self.scorer.measure(self.editor, latents, cells, [output], paired)[output])
+        return self._tested_columns(output, self.scorer.measure(self.editor, latents, cells, output, paired=paired))
 
     def all_scores_in_steps(self, latents: Tensor, cells: Cells) -> Array:
         """Return every score of the predictors for each cell, whether its attribute is under test or not."""
-        return self.scorer.measure(self.editor, latents, cells, ["scores"])["scores"] / self.scorer.networks.steps
+        return self.scorer.measure(self.editor, latents, cells, "scores") / self.scorer.networks.steps
 
     def shift_lengths(self, latents: Tensor, cells: Cells) -> Array:
         """Return how far each cell's edits move its latent. No image is made."""

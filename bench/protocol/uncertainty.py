@@ -3,7 +3,7 @@
 Another seed would have drawn other latents. It would have found another amount on them, and perhaps another index. So a
 test also measures its figure on a few latents for *nearby edits*: a weaker one, which shows how the figure follows the
 amount, and the search's rivals. Each resample of the latents then gets the amount that it would have been normalised
-to, and a rival's figure as often as that rival won a resample of the search.
+to, and each rival's figure in the share of seeds under which that rival might be chosen.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from ..edits import Edit
 from ..errors import EditorError
@@ -77,14 +78,17 @@ def amount_factors(samples: Samples, target: str, resampling: Resampling) -> Arr
     return np.r_[1.0, factors[1:]]
 
 
-def choices(chances: list[float], target: str, seed: int) -> Array:
-    """Draw which rival each replicate takes, from 0, or `len(chances)` for the chosen index, as row 0 does.
+def rival_shares(chances: list[float], target: str, seed: int) -> Array:
+    """Return replicates, (1 + RESAMPLES, rivals), of the share of all seeds under which each rival would be chosen.
 
-    The draws follow from the chances, so that two methods flip together if their searches were the same.
+    A rival that wins the share Φ(z) of the search's resamples lies z standard errors from winning. That lead is itself
+    known only to one standard error, so the true share is taken as Φ(z + a normal draw). Row 0 is the edit as measured.
+    The draws follow from the chances, so two methods whose searches were the same stay paired.
     """
-    entropy = [seed, *target.encode(), *(round(1e6 * chance) for chance in chances)]
-    lots = np.r_[1.0, np.random.default_rng(entropy).random(RESAMPLES)]
-    return np.searchsorted(np.cumsum(chances), lots, side="right").astype(float)
+    random = np.random.default_rng([seed, *target.encode(), *(round(1e6 * chance) for chance in chances)])
+    shares = ndtr(ndtri(chances) + random.standard_normal((1 + RESAMPLES, len(chances))))
+    shares[0] = 0
+    return shares / shares.sum(axis=1, keepdims=True).clip(1)
 
 
 def over_the_procedure(
@@ -109,10 +113,9 @@ def over_the_procedure(
         powers = np.nan_to_num(growth, posinf=0, neginf=0).clip(*POWERS)
         names = [name for name in RIVALS if samples.has(own, target, f"rise {name}", target)]
         chances = [float(samples.scores(own, target, f"chance {name}", target)[0]) for name in names]
-        taken = choices(chances, target, resampling.seed)[:, None]
         replicates = tested
-        for place, name in enumerate(names):
+        for name, shares in zip(names, rival_shares(chances, target, resampling.seed).T, strict=True):
             at_equal_rise = figure(name, few) * (rise(TESTED) / rise(name)).clip(0.5, 2) ** powers
             gaps = np.nan_to_num(at_equal_rise - on_few, posinf=0, neginf=0)
-            replicates = np.where(taken == place, (tested + gaps).clip(0), replicates)
+            replicates = (replicates + shares[:, None] * gaps).clip(0)
         return replicates * amount_factors(samples, target, resampling)[:, None] ** powers

@@ -23,7 +23,7 @@ from ..metrics.intervals import Array
 from . import gradients, pairs, spaces, witnesses
 from .batching import Halving
 from .cache import ScoreCache
-from .checked_calls import SCORES, CheckedCalls, Rows, stored_type
+from .checked_calls import SCORES, CheckedCalls, stored_type
 from .distributed import Renderers
 
 EDITS = 128
@@ -111,14 +111,20 @@ class Scorer:
         return (edited - spaces.by_layer(pool)[torch.tensor(cells.rows)]).cpu()
 
     def measure(
-        self, editor: LoadedEditor | None, pool: Tensor, cells: Cells, outputs: Sequence[Output], paired: bool = False
-    ) -> Rows:
-        """Return (M, width) rows of each output, all read off one render of each cell.
+        self,
+        editor: LoadedEditor | None,
+        pool: Tensor,
+        cells: Cells,
+        output: Output,
+        also: Sequence[Output] = (),
+        paired: bool = False,
+    ) -> NDArray[np.floating]:
+        """Return the (M, width) rows of an output. Where a cell must be rendered, those in `also` are stored too.
 
         With `paired`, cells come in twos whose difference is the figure. They are then rendered in full
         precision, and as one image where their latents are equal but for rounding.
         """
-        results: Rows = {}
+        parts = []
         total, done = len(cells.rows), 0
         while done < total:
             unit = lcm(self.edits.size, 2)
@@ -126,14 +132,11 @@ class Scorer:
             latents = self.edited(editor, pool, cells.part(span))
             if paired and latents.dtype in (torch.float32, torch.float64):
                 latents = _join_equal_pairs(latents, pool.abs().amax(dim=0), cells.indices.shape[1])
-            if pairs.DISTANCE in outputs:
+            if output == pairs.DISTANCE:
                 latents = pairs.join(latents, pool[torch.tensor(cells.rows[span])])
-            for output, rows in self._read(latents, outputs, "float32" if paired else self.precision).items():
-                if output not in results:
-                    results[output] = np.empty((total, rows.shape[1]), rows.dtype)
-                results[output][span] = rows
+            parts.append(self._read(latents, output, also, "float32" if paired else self.precision))
             done += len(latents)
-        return results
+        return np.concatenate(parts)
 
     def _store(
         self, output: Output, precision: str, keys: Sequence[bytes], latents: Tensor, rows: NDArray[np.floating]
@@ -147,23 +150,23 @@ class Scorer:
         values = self.cache.get(_stored_as(output, precision), keys)
         return np.stack([np.frombuffer(values[key], stored_type(output)) for key in keys])
 
-    def _read(self, latents: Tensor, outputs: Sequence[Output], precision: str) -> Rows:
-        """Render only the latents of which something is still unknown, and store each round as it comes."""
-        keys = _keys(latents)
-        known = {output: self.cache.get(_stored_as(output, precision), keys).keys() for output in outputs}
-        row_of = {key: row for row, key in enumerate(keys) if not all(key in stored for stored in known.values())}
+    def _read(self, latents: Tensor, output: Output, also: Sequence[Output], precision: str) -> NDArray[np.floating]:
+        """Render only the latents whose `output` is still unknown, and store each round as it comes."""
+        keys, outputs = _keys(latents), list(dict.fromkeys([output, *also]))
+        known = {each: self.cache.get(_stored_as(each, precision), keys).keys() for each in outputs}
+        row_of = {key: row for row, key in enumerate(keys) if key not in known[output]}
         wanted = list(row_of)
         self.advance(len(keys) - len(wanted))
         while wanted:
             size = self.renderers.round_size
             batch, wanted = wanted[:size], wanted[size:]
             batch_latents = latents[[row_of[key] for key in batch]]
-            missing = [output for output in outputs if not set(batch) <= known[output]]
-            for output, rows in self.renderers.measure(batch_latents, missing, precision).items():
-                new = [place for place, key in enumerate(batch) if key not in known[output]]
-                self._store(output, precision, [batch[place] for place in new], batch_latents[new], rows[new])
+            missing = [each for each in outputs if not set(batch) <= known[each]]
+            for each, rows in self.renderers.measure(batch_latents, missing, precision).items():
+                new = [place for place, key in enumerate(batch) if key not in known[each]]
+                self._store(each, precision, [batch[place] for place in new], batch_latents[new], rows[new])
             self.advance(len(batch))
-        return {output: self._stored(output, precision, keys) for output in outputs}
+        return self._stored(output, precision, keys)
 
     def _is_stale(self, output: Output, precision: str, device: torch.device, tolerance: float) -> bool:
         name, steps = _stored_as(output, precision), self.networks.steps if output in SCORES else None
@@ -213,7 +216,7 @@ class Scorer:
         noise = torch.randn(few.shape, generator=torch.Generator().manual_seed(0)).to(few)
         spread = latents.std(dim=0)
         nudges = (STYLE_NUDGE * spread if spaces.is_styles(latents) else NUDGE * spread.mean()) * noise
-        ahead, behind = (self._read(few + sign * nudges, ["scores"], "float32")["scores"] for sign in (1, -1))
+        ahead, behind = (self._read(few + sign * nudges, "scores", (), "float32") for sign in (1, -1))
         columns = [self.networks.attributes.index(name) for name in names]
         measured = ((ahead - behind) / self.networks.steps)[:, columns] / 2
         predicted = torch.einsum("nad,nd->na", found, nudges.flatten(1).float().cpu()).double().numpy()

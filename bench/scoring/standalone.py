@@ -86,5 +86,5 @@ def score_latents(
             if scorer.stale_output(latents.device):
                 cache.clear()
             progress.start("Scoring latents", len(latents))
-            rows = scorer.measure(None, latents, Cells.grid(len(latents), [[]]), ["scores"])["scores"].astype(float)
+            rows = scorer.measure(None, latents, Cells.grid(len(latents), [[]]), "scores").astype(float)
     return {name: rows[:, networks.attributes.index(name)] for name in predictors.object.steps}

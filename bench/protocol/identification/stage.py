@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..method_run import MethodRun
     from ..settings import Settings
 
-LEAST_CHANCE = 0.015
+LEAST_CHANCE = 0.003
 MOST_RIVALS = 2
 
 

@@ -15,7 +15,7 @@ from ...metrics.intervals import NO_FIGURE, Array, Resampling, estimate
 from ..declarations import INTERVAL, NUMBER, TEXT, Average, Ranking, Stage, Table, Tolerance, error_within
 from ..losses import is_destructive
 from ..samples import Samples, for_intervals
-from ..uncertainty import amount_factors, choices, rivals
+from ..uncertainty import amount_factors, rival_shares, rivals
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
@@ -48,7 +48,7 @@ def _errors(
             chance = float(samples.scores(for_intervals(NAME), title, "chance", name)[0])
             with_rival = _per_latent(samples, group, steps, name)
             gaps = np.nan_to_num(resampling.means(with_rival - errors[: len(with_rival)]))
-            replicates = (replicates + gaps * (choices([chance], name, resampling.seed) == 0)[:, None]).clip(0)
+            replicates = (replicates + gaps * rival_shares([chance], name, resampling.seed)).clip(0)
             # To first order, the error of two edits is in proportion to both their amounts.
             replicates = replicates * amount_factors(samples, name, resampling)[:, None] ** (2 / len(group))
     return replicates, resampling.counts(errors)

@@ -57,6 +57,13 @@ def test_the_distances_need_no_images_of_their_own_for_the_test_latents(run):
     assert counts[1] - counts[0] == 30  # The reference.
 
 
+def test_tests_that_follow_an_identification_render_only_their_own_images_again(run, out):
+    run(gan=(generator := Logged()), tests=[], out=out, samples=100)
+    first = generator.rendered.total()
+    run(gan=generator, tests="identity", out=out, samples=100)
+    assert generator.rendered.total() - first < 4 * 100 + 3 * 32 + first / 10
+
+
 def test_a_real_difference_between_two_orders_survives_however_small(run):
     class Slight(worlds.Axes):
         def edit(self, latents, index, amount):
