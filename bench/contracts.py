@@ -102,7 +102,7 @@ def _is_left_behind(component: Any, member: str, method: str) -> bool:
 class Traits:
     """The optional members that every kind of component may have."""
 
-    fingerprint: str | None = _stands_for("sample", "render", "edit", "score", "embed")
+    fingerprint: str | None = _stands_for("sample", "render", "styles", "render_styles", "edit", "score", "embed")
     """Stands for the component's file, tensors and settings when a run folder asks whether it has changed."""
     weight_files: Sequence["WeightFile"] = ()
     """The downloads that it rests on. `run.json` records their hashes."""

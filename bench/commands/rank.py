@@ -22,7 +22,9 @@ def read_setups(
 ) -> tuple[list[Setup], tuple[str, ...] | None]:
     """Sort run folders into setups, and check the names of the attributes to average over."""
     setups = [
-        each for each in sort_runs(read_sources(list(map(os.fspath, runs)), samples=True)) if not each.is_published
+        each
+        for each in sort_runs(read_sources([os.fspath(run) for run in runs], samples=True))
+        if not each.is_published
     ]
     if not any(setup.tested(test.name) for setup in setups for test in TESTS.values() if test.ranking):
         raise InputError(NOTHING)

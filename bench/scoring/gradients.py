@@ -36,7 +36,7 @@ def score_gradients(batches: Batches, latents: Tensor, names: Sequence[str]) -> 
             scores = networks.read_on_device(["scores"], images)["scores"]
             if not scores.requires_grad:
                 raise _NoGradientError
-            gradients = []
+            gradients: list[Tensor] = []
             for column in columns:
                 total = scores[:, column].nansum() / networks.steps[column]
                 gradients += torch.autograd.grad(total, inputs, retain_graph=True, materialize_grads=True)

@@ -29,10 +29,11 @@ def _fields(looks: Looks, race: Race, columns: dict[str, int]) -> dict[int, list
     if predicted is None:
         return dict.fromkeys(columns.values(), indices.tolist())
     is_glanced = len(indices) <= MOST_GLANCED
-    race.extend(indices.tolist() if is_glanced else [], 1)
+    glanced = indices.tolist() if is_glanced else []
+    race.extend(glanced, 1)
     fields = {}
     for column, slopes in zip(columns.values(), predicted.T, strict=True):
-        glances = [np.nan_to_num(race.per_length(index, column, 1)[0]) for index in indices] if is_glanced else []
+        glances = np.nan_to_num([race.per_length(index, column, 1)[0] for index in glanced])
         by_gradient = np.argsort(-np.abs(slopes), kind="stable")[: BY_GRADIENT if is_glanced else 2 * BY_GRADIENT]
         by_glance = np.argsort(-np.abs(glances), kind="stable")[:BY_GLANCE]
         fields[column] = sorted({*by_gradient.tolist(), *by_glance.tolist()})
