@@ -14,7 +14,7 @@ import pandas as pd
 import bench
 
 METHODS = ("curvilinear", "ganspace", "warped", "linear")
-SEEDS = range(5)
+SEEDS = range(10, 15)
 
 
 def _images(folder: Path) -> int:

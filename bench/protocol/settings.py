@@ -16,6 +16,8 @@ from .variants import VARIANTS, Variant
 PROTOCOL_VERSION = 3
 """It rises whenever the same command would give other figures. A folder takes new results of its own version only."""
 SWEEP_STEP = 0.15
+REACH = 5
+"""How far the normalisation looks, in sweep ranges."""
 SAMPLES = 100
 SEARCH_LATENTS = {"race": 128, "exhaustive": 12}
 MOST_FULLY_PAIRED = 7
@@ -61,6 +63,11 @@ class Settings(ProtocolOptions):
     def raised(self) -> int:
         """How many of the test latents are edited the way that raises the attribute."""
         return self.variant.raised(self.samples)
+
+    @property
+    def reach(self) -> float:
+        """The longest edit that is tried."""
+        return REACH * self.sweep_range
 
     @property
     def sweep(self) -> Array:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...edits import Cells
+from ...edits import Cells, Edit
 from ...metrics.intervals import Array
-from .race import Whole, look_amounts
+from .race import Race, Whole, look_amounts
 from .units import units_of
 
 if TYPE_CHECKING:
@@ -76,6 +76,16 @@ class Looks:
             parts.append((slopes, lengths))
         slopes, lengths = (np.concatenate(each) for each in zip(*parts, strict=True))
         return slopes.reshape(len(indices), len(rows), -1), lengths.reshape(len(indices), len(rows))
+
+    def trial(self, index: int, rows: Whole, length: float) -> Array:
+        """Return how an edit of a signed length changes all the predictors' scores of some latents, in steps."""
+        pool, reach = self.run.pools.search[rows], self.run.settings.reach
+        edit = Edit(index, float(self.units(np.array([index]))[0] * np.clip(length, -reach, reach)))
+        before, after = (self.run.all_scores_in_steps(pool, Cells.grid(len(pool), [chain])) for chain in ([], [edit]))
+        return after - before
+
+    def race(self) -> Race:
+        return Race(self, self.trial, len(self.run.pools.search), self.run.settings.seed)
 
     def predicted(self, indices: Whole, latents: int, names: list[str]) -> Array | None:
         """Return the (C, A) mean slopes that the scores' gradients predict, or None if there are no true gradients."""

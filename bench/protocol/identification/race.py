@@ -17,7 +17,10 @@ Whole = NDArray[np.int64]
 Look = Callable[[Whole, Whole], tuple[Array, Array]]
 """Given C indices and N latents, it returns the (C, N, A) slopes in steps, and the (C, N) lengths of the shifts."""
 
-ROUNDS = ((4, 20), (8, 10), (16, 8), (32, 5), (64, 4))
+Trial = Callable[[int, Whole, float], Array]
+"""Given an index, N latents and a signed length, it returns the (N, A) changes in steps that such an edit makes."""
+
+ROUNDS = ((4, 20), (8, 10), (16, 7), (32, 5), (64, 3))
 """How many latents a round reaches, and how many indices of each attribute enter it. Later ones double the latents."""
 FIRST_IMAGES = 512
 """The first look takes about this many images, and at least two latents of each index."""
@@ -26,7 +29,8 @@ CAUTION = 2.5
 """An index stays in the race while it is within this many standard errors of being tied."""
 SURE = 0.99
 """The share of resamples that must agree on the winner for the race to end early."""
-HARMLESS = {32: 0.015, 64: 0.04}
+FINALISTS, FINAL_LATENTS = 4, 32
+HARMLESS = {32: 0.05, 64: 0.07}
 """From so many latents on, the race also ends if the doubt moves the side effect by less than this."""
 GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
 
@@ -48,8 +52,9 @@ def _is_settled(contest: Contest, latents: int) -> bool:
 class Race:
     """What is known of an editor's indices. Each index has been tried on the first few of the pool's latents."""
 
-    def __init__(self, look: Look, latents: int, seed: int) -> None:
-        self.look, self.latents, self.seed = look, latents, seed
+    def __init__(self, look: Look, trial: Trial, latents: int, seed: int) -> None:
+        self.look, self.trial, self.latents, self.seed = look, trial, latents, seed
+        self._trials: dict[tuple[int, int], tuple[float, Array]] = {}
         self.slopes: dict[int, Array] = {}
         self.lengths: dict[int, Array] = {}
 
@@ -88,10 +93,23 @@ class Race:
             order = order[(gaps.mean(axis=1) + CAUTION * errors >= 0).filled(True)]
         return sorted(indices[place] for place in order)
 
-    def contest(self, indices: Sequence[int], attribute: int, latents: int) -> Contest:
-        slopes = np.stack([self.slopes[index][:latents] for index in indices])
+    def _changes(self, index: int, attribute: int, latents: int) -> Array:
+        """Edit the first latents by the length that would make one step if the attribute kept its slope."""
+        if (index, attribute) not in self._trials:
+            slope = np.nanmean(self.slopes[index][:latents, attribute])
+            self._trials[index, attribute] = 1 / slope if slope else 0.0, self.slopes[index][:0]
+        length, changes = self._trials[index, attribute]
+        changes = np.concatenate([changes, self.trial(index, np.arange(len(changes), latents), length)])
+        self._trials[index, attribute] = length, changes
+        return changes
+
+    def _contest(self, indices: Sequence[int], attribute: int, latents: int) -> Contest:
+        if len(indices) == 1:
+            return Contest(winner=0, tied=[0], chances=np.ones(1), side_effects=np.zeros(1))
+        slopes = np.stack([self.slopes[index][:latents, attribute] for index in indices])
         lengths = np.stack([self.lengths[index][:latents] for index in indices])
-        return hold_contest(slopes, lengths, attribute, self.seed)
+        changes = np.stack([self._changes(index, attribute, latents) for index in indices])
+        return hold_contest(slopes, lengths, changes, attribute, self.seed)
 
     def _rounds(self, first: int) -> list[tuple[int, int]]:
         rounds = [(latents, most) for latents, most in ROUNDS if latents > first]
@@ -111,10 +129,14 @@ class Race:
             racing = {attribute: self._survivors(field, attribute, seen, most) for attribute, field in racing.items()}
             self.extend([index for field in racing.values() for index in field], latents)
             seen = latents
-            if latents >= min(LEAST_LATENTS, self.latents):
-                for attribute, field in list(racing.items()):
-                    if field:
-                        finals[attribute] = field, self.contest(field, attribute, latents)
-                    if not field or _is_settled(finals[attribute][1], latents):
-                        del racing[attribute]
+            if latents < min(LEAST_LATENTS, self.latents):
+                continue
+            for attribute, field in list(racing.items()):
+                finalists = self._survivors(field, attribute, latents, FINALISTS)
+                if len(finalists) > 1 and latents < min(FINAL_LATENTS, self.latents):
+                    continue
+                if finalists:
+                    finals[attribute] = finalists, self._contest(finalists, attribute, latents)
+                if not finalists or _is_settled(finals[attribute][1], latents):
+                    del racing[attribute]
         return finals

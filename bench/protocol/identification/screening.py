@@ -42,7 +42,7 @@ def _fields(looks: Looks, race: Race, columns: dict[str, int]) -> dict[int, list
 
 def search_by_race(looks: Looks, names: list[str]) -> dict[str, Evidence]:
     run: MethodRun = looks.run
-    race = Race(looks, len(run.pools.search), run.settings.seed)
+    race = looks.race()
     columns = {name: run.scorer.networks.attributes.index(name) for name in names}
     finals = race.finals(_fields(looks, race, columns))
     images = {index: 2 * len(lengths) for index, lengths in race.lengths.items()}

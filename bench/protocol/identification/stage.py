@@ -12,7 +12,7 @@ from . import exhaustive
 from .evidence import Candidate, Evidence
 from .looks import Looks
 from .matching import matched_indices
-from .race import LEAST_LATENTS, Race
+from .race import LEAST_LATENTS
 from .screening import search_by_race
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _mean(values: Array) -> float:
 
 def _without_search(run: "MethodRun", looks: Looks, name: str, index: int) -> Evidence:
     """Measure the covariance of an index that is not in doubt. It tells the normalisation where to start."""
-    settings, race = run.settings, Race(looks, len(run.pools.search), run.settings.seed)
+    settings, race = run.settings, looks.race()
     if not settings.is_raced and name not in run.given:
         return Evidence(index, {index: exhaustive.covariances(run, index)[settings.attributes.index(name)]})
     if settings.is_raced:

@@ -2,7 +2,8 @@
 
 Two indices often follow an attribute about equally well. Taking the larger covariance would then toss a coin between
 edits whose side effects may differ twofold. So the few indices that come close to the largest covariance are *tied*,
-and among those the cleaner edit is favoured.
+and among those the cleaner edit is favoured: the one with the largest covariance for its side effect. That side effect
+is measured at the size of a real edit, since the shorter ones of the sweep can look alike.
 """
 
 from typing import NamedTuple
@@ -11,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...metrics.intervals import Array, Resampling
+from ..losses import MOST_LOST
 
 BAND = 0.2
 """An index is tied if its covariance falls short of the largest by at most this share."""
 MOST_TIED = 3
 """No more indices than this are tied, so that a method gains little by having many."""
-WEIGHT = 1.0
-"""The merit of a tied index is its covariance, divided by its side effect to this power."""
 CLEAN = 0.05
 """This is added to every side effect, so that differences among nearly clean edits count for little."""
+WORST = 100.0
 
 
 class Contest(NamedTuple):
@@ -38,27 +39,31 @@ def _winners(sizes: Array, side_effects: Array) -> tuple[NDArray[np.intp], NDArr
     sizes = (sizes / sizes.max(axis=1, keepdims=True).clip(1e-300)).round(6)  # Rounding must not decide between equals.
     ranks = np.argsort(np.argsort(-sizes, axis=1, kind="stable"), axis=1)
     is_tied = (sizes >= 1 - BAND) & (ranks < MOST_TIED)
-    merits = sizes / (side_effects + CLEAN) ** WEIGHT
+    merits = sizes / (side_effects + CLEAN)
     return np.where(is_tied, merits.round(5), -1).argmax(axis=1), is_tied
 
 
-def hold_contest(slopes: Array, lengths: Array, attribute: int, seed: int) -> Contest:
+def hold_contest(slopes: Array, lengths: Array, changes: Array, attribute: int, seed: int) -> Contest:
     """Choose an attribute's index, on the latents as they are and on resamples of them.
 
     Args:
-        slopes: For C indices and N latents, the change of each of A scores in steps per amount, shape (C, N, A).
+        slopes: For C indices and N latents, the change of the attribute in steps per amount, shape (C, N).
         lengths: The length of each of those shifts per amount, shape (C, N).
-        attribute: The column of the attribute.
+        changes: The change of each of A scores in steps under an edit of about one step, shape (C, N, A).
+        attribute: The column of the attribute in `changes`.
         seed: Decides the resamples.
     """
-    own = slopes[:, :, attribute]
-    others = np.nansum(np.abs(np.delete(slopes, attribute, axis=2)), axis=2) / max(slopes.shape[2] - 1, 1)
-    columns = np.where(np.isnan(own), np.nan, [own, lengths, np.abs(own), others])
-    means = Resampling(own.shape[1], seed).means(np.vstack(list(columns)).T)
+    own = np.abs(changes[:, :, attribute])
+    others = np.nansum(np.abs(np.delete(changes, attribute, axis=2)), axis=2) / max(changes.shape[2] - 1, 1)
+    columns = [slopes, np.where(np.isnan(slopes), np.nan, lengths), own, np.where(np.isnan(own), np.nan, others)]
+    means = Resampling(slopes.shape[1], seed).means(np.vstack(columns).T)
     slope, length, movement, disturbance = np.split(means, len(columns), axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         sizes = np.nan_to_num(np.abs(slope) / length)
-        side_effects = np.nan_to_num(disturbance / movement, nan=1e6, posinf=1e6)
+        side_effects = np.nan_to_num(disturbance / movement, nan=WORST).clip(0, WORST)
+    # An edit must not look clean for having lost the faces on which it is not.
+    shares_lost = np.isnan(own).mean(axis=1)
+    side_effects[:, shares_lost > shares_lost.min() + MOST_LOST] = WORST
     winners, is_tied = _winners(sizes, side_effects)
     chances = np.bincount(winners[1:], minlength=len(slopes)) / (len(winners) - 1)
     return Contest(int(winners[0]), np.flatnonzero(is_tied[0]).tolist(), chances, side_effects[0])

@@ -17,9 +17,6 @@ from .shortcut import quick_crossing
 if TYPE_CHECKING:
     from ..method_run import MethodRun
 
-REACH = 5
-"""How far to look, in sweep ranges."""
-
 
 @dataclass
 class _Curve:
@@ -30,6 +27,7 @@ class _Curve:
     candidate: Candidate
     scores: dict[float, Array] = field(default_factory=dict)
     """All the scores of the whole pool, at each distance where it has been rendered."""
+    is_walking: bool = False
 
     def __post_init__(self) -> None:
         self.pool, self.column = self.run.pools.normalization, self.run.settings.attributes.index(self.name)
@@ -47,8 +45,9 @@ class _Curve:
         after = self.scores.get(distance)
         if after is None:
             is_whole = latents == len(self.pool)
-            # The first amount that is tried is never the answer.
-            after = self._read(latents, [self.edit(distance)], may_be_tested=is_whole and bool(self.scores))
+            # The first amount that is tried is never the answer, and one of a walk's many seldom is.
+            is_likely = is_whole and bool(self.scores) and not self.is_walking
+            after = self._read(latents, [self.edit(distance)], may_be_tested=is_likely)
             if is_whole:
                 self.scores[distance] = after
         return after[:latents, self.column] - self.before[:latents, self.column]
@@ -60,10 +59,10 @@ class _Curve:
 
     def crossing(self) -> float | None:
         settings, slope = self.run.settings, self.candidate.slope
-        reach = REACH * settings.sweep_range
-        if slope and (found := quick_crossing(self.rise, len(self.pool), 1 / slope, reach)):
+        if slope and (found := quick_crossing(self.rise, len(self.pool), 1 / slope, settings.reach)):
             return found
-        return nearest_crossing(self.rise, settings.sweep_step, reach, sign=-1 if slope < 0 else 1)
+        self.is_walking = True
+        return nearest_crossing(self.rise, settings.sweep_step, settings.reach, sign=-1 if slope < 0 else 1)
 
 
 def _normalize(run: "MethodRun", name: str) -> None:

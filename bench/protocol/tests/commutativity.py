@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 NAME = "commutativity"
 ORDERS = ("forward", "reverse")
 RIVAL_LATENTS = 12
+COMMUTES = 0.02
+"""An error below this, in percent, is put down to rounding and to an editor's solver."""
 
 
 def _per_latent(
@@ -70,9 +72,12 @@ def _keep(run: "MethodRun", stage: str, group: Sequence[str], orders: tuple[Arra
 def _try_rivals(run: "MethodRun", group: Sequence[str], orders: tuple[Array, Array]) -> None:
     """Reorder the group on a few latents with each attribute's likeliest rival, or else with its own index."""
     count = min(RIVAL_LATENTS, run.settings.samples)
+    steps = np.array(list(run.settings.steps.values()))
+    # An editor whose edits commute is taken to do so with its other indices too.
+    tried = 1 if (commutativity_error(*orders, steps) > COMMUTES).any() else 0
     for name in group:
         chance, found = 0.0, (orders[0][:count], orders[1][:count])
-        for _, rival, likelihood in islice(rivals(run, name), 1):
+        for _, rival, likelihood in islice(rivals(run, name), tried):
             with suppress(EditorError):
                 found = _both_orders(run, [rival if each == name else run.edits[each] for each in group], count)
                 chance = likelihood

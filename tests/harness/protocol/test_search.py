@@ -21,7 +21,7 @@ def race(slopes):
     def look(indices, rows):
         return slopes[indices][:, rows], np.ones((len(indices), len(rows)))
 
-    found = Race(look, slopes.shape[1], seed=0)
+    found = Race(look, lambda index, rows, length: length * slopes[index, rows], slopes.shape[1], seed=0)
     finalists, contest = found.finals({0: range(len(slopes))})[0]
     return finalists[contest.winner], found
 
@@ -77,7 +77,7 @@ def test_a_tie_seldom_flips_with_the_latents():
 @pytest.mark.parametrize("slope", [0, 1])
 def test_exact_ties_go_to_the_first_index_and_cost_little(slope):
     winner, found = race(steady(*[[slope]] * 200))
-    assert (winner, max(map(len, found.lengths.values()))) == (0, 16)
+    assert (winner, max(map(len, found.lengths.values()))) == (0, 32)
 
 
 @pytest.mark.parametrize("latents", [2, 3, 20, 300])
@@ -120,6 +120,20 @@ def test_a_tie_is_recorded_and_noted_and_never_looks_at_the_test_latents(run, ou
     assert "the cleaner edit was favoured: x (age)" in (out / "tables" / "table5.tex").read_text()
     other = run(method={"x": editor}, attributes="age", samples=3, normalization_samples=5, tests="identity")
     pd.testing.assert_frame_equal(other["identification"], found)
+
+
+def test_tied_indices_are_compared_at_the_size_of_a_real_edit(run):
+    class Late(worlds.Axes):
+        """Both indices are equal within the sweep. Beyond it, where age reaches its step, the first also turns."""
+
+        def edit(self, latents, index, amount):
+            edited = latents + amount[:, None] * torch.tensor([0.3, 0, 0, 0.954, 0])
+            edited[:, 2] += (index == 0) * (amount - 4).relu()
+            return edited
+
+    editor = Late()
+    editor.num_directions = 2
+    assert run(method=editor, attributes="age", tests=[])["identification"]["index"].item() == 1
 
 
 @pytest.mark.parametrize("search", ["race", "exhaustive"])
