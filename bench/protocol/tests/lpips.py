@@ -1,15 +1,15 @@
 """The test `lpips`: the perceptual distance of an edited image from its original."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...edits import Cells
-from ...metrics.intervals import Array, Resampling, estimate
-from ..declarations import INTERVAL, NUMBER, TEXT, Average, Ranking, Stage, Table, Tolerance, error_within
-from ..samples import Samples, for_intervals
-from ..uncertainty import NEARBY_LATENTS, nearby_edits, over_the_procedure
+from ...metrics.intervals import Array, estimate
+from ..declarations import INTERVAL, NUMBER, TEXT, Ranking, Stage, Table, Tolerance, error_within
+from ..per_edit import MeanError
+from ..uncertainty import NEARBY_LATENTS, nearby_edits
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -17,18 +17,7 @@ if TYPE_CHECKING:
     from ..method_run import MethodRun
 
 NAME = "lpips"
-
-
-def _mean_distance(samples: Samples, target: str, resampling: Resampling) -> Average:
-    def distances_of(nearby: str | None) -> Array:
-        stage, variant = (for_intervals(NAME), nearby) if nearby else (NAME, "error")
-        return samples.scores(stage, target, variant, NAME)[:, None]
-
-    def means_of(nearby: str | None, latents: Resampling) -> Array:
-        return latents.means(distances_of(nearby))
-
-    replicates = over_the_procedure(means_of, samples, NAME, target, resampling)
-    return Average(replicates[:, 0], resampling.counts(distances_of(None))[0])
+ERROR = MeanError(NAME)
 
 
 def _distances(run: "MethodRun", latents: "Tensor", indices: Sequence[int], amounts: Array) -> Array:
@@ -46,7 +35,7 @@ def _keep_nearby_edits(run: "MethodRun") -> None:
     indices, amounts = zip(*nearby.values(), strict=True)
     distances = _distances(run, run.pools.tests[:NEARBY_LATENTS], indices, np.array(amounts))
     for (target, name), own, amount in zip(nearby, distances.T, amounts, strict=True):
-        run.samples.keep((for_intervals(NAME), target, name, NAME), own, amount)
+        run.samples.keep(ERROR.key(target, name), own, amount)
 
 
 def measure(run: "MethodRun") -> None:
@@ -58,16 +47,8 @@ def measure(run: "MethodRun") -> None:
     distances = _distances(run, run.pools.tests, indices, amounts)
     _keep_nearby_edits(run)
     for target, own in zip(run.edits, distances.T, strict=True):
-        run.samples.keep((NAME, target, "error", NAME), own, run.amounts(target))
-        run.record(NAME, "error", estimate(*_mean_distance(run.samples, target, run.resampling)), target=target)
-
-
-def average(samples: Samples, settings: Mapping[str, Any], resampling: Resampling) -> Average | None:
-    """Average over all attributes, if the method has every edit."""
-    if not all(samples.has(NAME, target, "error", NAME) for target in settings["attributes"]):
-        return None
-    cells = [_mean_distance(samples, target, resampling) for target in settings["attributes"]]
-    return Average(np.mean([cell.replicates for cell in cells], axis=0), min(cell.n for cell in cells))
+        run.samples.keep(ERROR.key(target), own, run.amounts(target))
+        run.record(NAME, "error", estimate(*ERROR.of_edit(run.samples, target, run.resampling)), target=target)
 
 
 TEST = Stage(
@@ -85,5 +66,5 @@ TEST = Stage(
     cost=lambda settings, _: (2 * len(settings.attributes) + 1) * settings.samples,
     bound=["samples"],
     reads=["scores", "lpips"],
-    ranking=Ranking(title="LPIPS", average=average, digits=3, unit=""),
+    ranking=Ranking(title="LPIPS", average=ERROR.average, digits=3, unit=""),
 )

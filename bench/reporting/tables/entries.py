@@ -12,6 +12,8 @@ from .model import MISSING, Entry, Mark, Row
 Rows = Mapping[Any, Mapping[str, Any]]
 """The rows of a CSV file by their keys, as `Setup.lookup` returns them."""
 MOST_DIGITS = 9
+USUAL_LOSS = 0.02
+"""Predictors lose up to this share of the faces under any edit, so a smaller gap in `n` says nothing of a method."""
 
 
 class Measured(NamedTuple):
@@ -47,11 +49,17 @@ def digits_for(values: Iterable[float]) -> int:
     return min(max(2 - floor(log10(typical)), 0), MOST_DIGITS)
 
 
+def _ranks_before(first: Measured, second: Measured) -> bool:
+    if abs(first.n - second.n) > USUAL_LOSS * max(first.n, second.n):
+        return first.n > second.n
+    return first.value < second.value
+
+
 def marked(rivals: Sequence[Measured], digits: int, highest_wins: bool = False) -> list[Entry]:
     """Print the figures of several methods for the same thing, and mark the best and the second.
 
-    Figures that print alike rank alike. A figure ranks after all that rest on more latents, because the faces that an
-    edit destroys may be the ones on which it would have done worst.
+    Figures that print alike rank alike. A figure ranks after all that rest on clearly more latents, because the faces
+    that an edit destroys may be the ones on which it would have done worst.
 
     >>> [each.mark for each in marked([Measured(1.0, 95), Measured(2.0, 100), Measured(3.0, 100)], digits=1)]
     ['passed-over', 'best', 'second']
@@ -63,7 +71,7 @@ def marked(rivals: Sequence[Measured], digits: int, highest_wins: bool = False) 
     def mark_of(figure: Measured) -> Mark | None:
         value = sign * round(figure.value, digits)
         place_by_value = sum(rival.value < value for rival in present)
-        place = sum((-rival.n, rival.value) < (-figure.n, value) for rival in present)
+        place = sum(_ranks_before(rival, Measured(value, figure.n)) for rival in present)
         if place > place_by_value and place_by_value in marks:
             return "passed-over"
         return marks.get(place)

@@ -65,6 +65,7 @@ def folder(tmp_path_factory):
     ("figures", "marks"),
     [
         ([(1, 9), (2, 10)], ["passed-over", "best"]),
+        ([(1, 98), (2, 100)], ["best", None]),
         ([(1, 10), (2, 9), (3, 10), (4, 9)], ["best", "passed-over", "second", None]),
         ([(1, 9), (1, 10), (1.01, 10)], ["passed-over", "best", "best"]),
         ([(1, 9), (2, 9), (float("nan"), 10)], ["best", None, "missing"]),
