@@ -96,7 +96,7 @@ def load_methods(
         if editor.traits.edits_in == "w+" and not batches.networks.generator.traits.num_layers:
             raise InputError(f"'{label}' edits in W+, and the generator declares no num_layers.")
         count = editor.object.num_directions
-        given = given_indices(label, choices[label], count, editor.traits, attributes)
+        given = given_indices(label, choices, count, editor.traits, attributes)
         record = describe_editor(batches, editor, given, attributes)
         if record.is_searched(attributes) and count > MAX_DIRECTIONS:
             raise InputError(

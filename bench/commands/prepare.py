@@ -154,10 +154,10 @@ def prepare(options: RunOptions, device: torch.device) -> Prepared:
     if latents_path:
         latents, settings = _on_own_latents(latents_path, options, settings, networks)
     if stored:
-        only_repeated = set(bound) - set(bound_by(asked))
+        only_repeated = set(bound) - set(bound_by(asked)) - {"latents"}
         kept = {name: value for name, value in stored.settings.as_json().items() if name in only_repeated}
         settings = Settings(**settings.model_dump() | kept)
-        if settings.latents and latents is None:
+        if "latents" in bound and stored.settings.as_json().get("latents") and latents is None:
             raise InputError(
                 f"{options.folder} was measured on latents of your own. Give that file with --latents again."
             )

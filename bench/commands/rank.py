@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from itertools import combinations
 
 import pandas as pd
 
 from ..errors import InputError
 from ..options import choose
 from ..protocol.tests import TESTS
-from ..reporting.standings import standings
+from ..reporting.standings import Comparison
 from ..runs.comparable import Setup, sort_runs
 from ..runs.differences import different_components, different_settings, different_states
 from ..runs.sources import read_sources
@@ -53,7 +54,10 @@ def rank(*runs: str | os.PathLike[str], attributes: str | Sequence[str] | None =
         )
     rows = []
     for test in (test for test in TESTS.values() if test.ranking):
-        for (better, worse), gap in standings(setup, test, names).differences.items():
-            rows.append((test.name, worse, better, gap.value, gap.low, gap.high))
-            rows.append((test.name, better, worse, -gap.value, -gap.high, -gap.low))
+        comparison = Comparison(setup, test, names)
+        # Each pair meets by itself, so that no third method changes its difference.
+        for pair in combinations(comparison.ranked, 2):
+            for (better, worse), gap in comparison.standings(pair).differences.items():
+                rows.append((test.name, worse, better, gap.value, gap.low, gap.high))
+                rows.append((test.name, better, worse, -gap.value, -gap.high, -gap.low))
     return pd.DataFrame(rows, columns=COLUMNS)

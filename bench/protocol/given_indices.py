@@ -8,8 +8,8 @@ from ..contracts import EditorTraits
 from ..errors import InputError, unknown
 from .settings import check_tested
 
-Choices = dict[str, dict[str, str]]
-"""For each method's label, the index or the direction's name that was written for an attribute."""
+Choices = dict[str | None, dict[str, str]]
+"""The index or the direction's name that was written for each attribute, under a label or under None for all."""
 
 
 def _entries(option: str) -> Iterator[str]:
@@ -29,12 +29,12 @@ def _entries(option: str) -> Iterator[str]:
 def read_choices(
     given: str | Sequence[str] | Mapping[str, int | str], attributes: Sequence[str], labels: Collection[str]
 ) -> Choices:
-    """Read `[LABEL:]attribute=K` options. One with a label overrides one without."""
+    """Read `[LABEL:]attribute=K` options."""
     if isinstance(given, Mapping):
         entries = [f"{name}={index}" for name, index in given.items()]
     else:
         entries = [entry for option in ([given] if isinstance(given, str) else given) for entry in _entries(option)]
-    chosen: dict[str | None, dict[str, str]] = {None: {}, **{label: {} for label in labels}}
+    chosen: Choices = {None: {}, **{label: {} for label in labels}}
     for entry in entries:
         match = re.fullmatch(r"\s*(?:(.+):)?(.+?)\s*=\s*([^=]*[^=\s])\s*", entry)
         if not match:
@@ -45,7 +45,7 @@ def read_choices(
         check_tested("--index", name, attributes)
         if chosen[label].setdefault(name, index) != index:
             raise InputError(f"--index gives {name} both {chosen[label][name]} and {index}. Keep one.")
-    return {label: chosen[None] | chosen[label] for label in labels}
+    return chosen
 
 
 def _by_name(label: str, written: str, names: list[str]) -> int:
@@ -65,14 +65,28 @@ def _by_name(label: str, written: str, names: list[str]) -> int:
     return places[0]
 
 
+def _index_of(label: str, written: str, names: list[str]) -> int:
+    if not re.fullmatch(r"-?\d{1,18}", written):
+        return _by_name(label, written, names)
+    index = int(written)
+    for place, name in enumerate(names):
+        if place != index and name != written and PurePath(name).stem == written:
+            raise InputError(
+                f"In --index, {written} could be the index {index} of '{label}', or its file {name}, which has "
+                f"the index {place}. Write the file's whole name."
+            )
+    return index
+
+
 def given_indices(
-    label: str, choices: Mapping[str, str], count: int, traits: EditorTraits, attributes: Sequence[str]
+    label: str, choices: Choices, count: int, traits: EditorTraits, attributes: Sequence[str]
 ) -> dict[str, int]:
     """Return the indices that need no search: those that the user chose, and those that the editor declares."""
     indices = {name: int(index) for name, index in (traits.attribute_indices or {}).items() if name in attributes}
-    for name, written in choices.items():
-        is_number = re.fullmatch(r"-?\d{1,18}", written)
-        index = int(written) if is_number else _by_name(label, written, list(map(str, traits.direction_names)))
+    # An option with a label overrides one without, which is not meant for an editor that knows its own indices.
+    for_all = choices[None] if traits.attribute_indices is None else {}
+    for name, written in (for_all | choices[label]).items():
+        index = _index_of(label, written, list(map(str, traits.direction_names)))
         if not 0 <= index < count:
             raise InputError(
                 f"--index {name}={index} is out of range: '{label}' has {count} direction(s). "

@@ -68,7 +68,9 @@ class MethodRun:
         return resampling_of(self.settings.model_dump())
 
     def _tested_columns(self, output: Output, rows: Rows) -> Rows:
-        """Of all that the predictors score, keep the attributes under test, in their order."""
+        """Of all that the predictors score, keep the attributes under test, in their order. Embeddings stay whole."""
+        if output == "identity":  # An embedding of zeros has no direction, so it stands for no face.
+            return np.where(rows.any(axis=1, keepdims=True), rows, np.nan)
         if output not in ("scores", "jpeg_scores"):
             return rows
         scored = self.scorer.networks.attributes
@@ -112,7 +114,7 @@ class MethodRun:
 
         Features are costly. They are left out unless the chain `is_tested`, or may turn out to be.
         """
-        wanted = sorted(read_by(self.stages) - {"lpips"})
+        wanted = sorted((read_by(self.stages) | {"scores"}) - {"lpips"})
         without_features: list[Output] = [other for other in wanted if other != "features"]
         shared = self.pools.shared if is_tested and "features" in wanted else 0
         parts = [(latents[:shared], wanted), (latents[shared:], without_features)]
@@ -139,6 +141,8 @@ class MethodRun:
         """
         rows = self._read_tests(self.edits[target], output)
         refuse_if_destructive(target, self.before(output), rows)
+        if output != "scores":  # An embedding may be given even where the predictors see that the face is gone.
+            self.after(target)
         return rows
 
     def record(self, table: str, figure: str, found: Estimate, **columns: Any) -> None:

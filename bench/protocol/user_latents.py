@@ -1,6 +1,7 @@
 """Read the user's own test latents, which `--latents` names."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from ..scoring.batching import Batches
 from ..weights import checkpoints
 
 TRIED = 16
+AVERAGE = re.compile(r"(^|/)((latent|dlatent|w)_(avg|mean)|mean_latent)$")
+"""Encoders save the generator's mean latent beside their codes under such names. It is no one's face."""
 LARGEST_FILE = 2**32
 
 
@@ -23,7 +26,7 @@ def _arrays(stored: Any) -> dict[str, Tensor]:
     """Collect the arrays of real numbers that a file holds, by their names."""
     if isinstance(stored, Mapping | list | tuple):
         items = stored.items() if isinstance(stored, Mapping) else enumerate(stored)
-        return {f"{key}{name}": array for key, value in items for name, array in _arrays(value).items()}
+        return {f"{key}/{name}".rstrip("/"): array for key, value in items for name, array in _arrays(value).items()}
     if isinstance(stored, np.ndarray) and stored.dtype.kind == "f":
         return {"": torch.from_numpy(stored.astype(np.float64 if stored.itemsize > 4 else np.float32))}
     return {"": stored.detach()} if isinstance(stored, Tensor) and stored.is_floating_point() else {}
@@ -32,7 +35,9 @@ def _arrays(stored: Any) -> dict[str, Tensor]:
 def _stacked(path: Path, width: int, layers: int | None) -> Tensor:
     """Return the file's one array of latents, or its many arrays of one latent each as a single array."""
     found = _arrays(checkpoints.load(path))
-    fitting = {name: array for name, array in found.items() if array.shape[-1:] == (width,)}
+    fitting = {
+        name: array for name, array in found.items() if array.shape[-1:] == (width,) and not AVERAGE.search(name)
+    }
     if not fitting:
         shapes = ", ".join(str(tuple(array.shape)) for array in list(found.values())[:3]) or "no array of real numbers"
         raise InputError(f"{path} holds {shapes}. --latents needs (N, {width}), or (N, layers, {width}) for W+.")

@@ -17,8 +17,8 @@ from ..protocol.uncertainty import resampling_of
 from ..runs.comparable import Setup
 
 RESOLUTION, ROUNDING = 0.003, 1e-4
-"""Amounts are solved only so finely, and networks round. A difference below this share of the averages, plus this many
-percent, may be due to that alone, however alike it is on all latents."""
+"""Amounts are corrected only so finely, and networks round. A difference below this share of the averages, plus
+this many percent, may be due to that alone, however alike it is on all latents."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Standings:
     """For each pair in that order, the second's average less the first's, on the latents that both have kept."""
     attributes: Sequence[str] = ()
     """The attributes whose edits are averaged."""
+    seeds: Sequence[int] = ()
+    """The seeds that are averaged: those that ran every ranked method, if there are any."""
     spreads: dict[str, float] = field(default_factory=dict)
     """The standard deviation over seeds of each method that has several."""
 
@@ -43,78 +45,88 @@ class Standings:
 class _Seed:
     """Computes the methods' averages in one test under one seed, on whichever latents a comparison needs."""
 
-    def __init__(self, setup: Setup, test: Stage, attributes: Sequence[str], seed: int) -> None:
-        self.test, self.settings = test, setup.settings | {"attributes": list(attributes)}
-        self.resampling = replace(resampling_of(self.settings), seed=seed)
-        ran = [
-            label for label, method in setup.methods.items() if test.name in method.stages or method.status == "failed"
-        ]
+    def __init__(self, whole: Setup, setup: Setup, test: Stage) -> None:
+        self.test, self.settings = test, whole.settings | setup.settings
+        # Seeds that share the user's test latents share their resamples too, or pooling would narrow the intervals.
+        self.resampling = resampling_of(self.settings if whole.has_independent_seeds else whole.settings)
+        ran = [label for label, method in setup.methods.items() if test.name in method.stages or method.error]
         self.samples = {label: setup.samples(label) for label in ran}
         self.kept = {label: each.scored(test.name, self.resampling.count) for label, each in self.samples.items()}
-        self._known: dict[tuple[str, bytes], Average | None] = {}
+        self._known: dict[tuple[object, ...], Average | None] = {}
 
     def kept_by(self, labels: Sequence[str]) -> Mask:
         return np.all([self.kept[label] for label in labels if label in self.kept], axis=0)
 
-    def average(self, label: str, beside: Sequence[str]) -> Average | None:
+    def average(self, label: str, beside: Sequence[str], attributes: Sequence[str]) -> Average | None:
         """Return a method's average on the latents that it and the methods `beside` it have all kept."""
         assert self.test.ranking
         kept = self.kept_by([label, *beside])
-        if (label, kept.tobytes()) not in self._known:
-            found = self.test.ranking.average(self.samples[label], self.settings, replace(self.resampling, kept=kept))
-            self._known[label, kept.tobytes()] = found if found and estimate(*found).n else None
-        return self._known[label, kept.tobytes()]
-
-
-def _averages(seeds: Sequence[_Seed], label: str, beside: Sequence[str]) -> list[Average]:
-    """Return a method's average under each seed that ran it. If any lacks one, the others would flatter it."""
-    found = [seed.average(label, beside) for seed in seeds if label in seed.samples]
-    return [average for average in found if average] if all(found) else []
+        request = (label, kept.tobytes(), *attributes)
+        if request not in self._known:
+            settings = self.settings | {"attributes": list(attributes)}
+            found = self.test.ranking.average(self.samples[label], settings, replace(self.resampling, kept=kept))
+            self._known[request] = found if found and estimate(*found).n else None
+        return self._known[request]
 
 
 def _mean(averages: Sequence[Average]) -> Average:
     return Average(np.mean([each.replicates for each in averages], axis=0), min(each.n for each in averages))
 
 
-def _difference(seeds: Sequence[_Seed], first: str, second: str) -> Estimate:
-    """Pair two methods on the seeds that ran both. Without any, their difference is not paired."""
-    seeds = [seed for seed in seeds if {first, second} <= seed.samples.keys()] or seeds
-    low, high = (_mean(_averages(seeds, label, [first, second])) for label in (first, second))
-    gap = estimate(high.replicates - low.replicates, min(low.n, high.n))
-    unresolved = ROUNDING + RESOLUTION * abs(high.replicates[0] + low.replicates[0]) / 2
-    return gap._replace(
-        low=0.0 if 0 < gap.low < unresolved else gap.low, high=0.0 if 0 < -gap.high < unresolved else gap.high
-    )
+def _gap(first: Average, second: Average) -> Estimate:
+    """Return the second average less the first. An interval that ends within the resolution of zero reaches it."""
+    gap = estimate(second.replicates - first.replicates, min(first.n, second.n))
+    unresolved = ROUNDING + RESOLUTION * abs(first.replicates[0] + second.replicates[0]) / 2
+    low = 0.0 if 0 < gap.low < unresolved else gap.low
+    high = 0.0 if 0 < -gap.high < unresolved else gap.high
+    return gap._replace(low=low, high=high)
 
 
-def shared_attributes(setup: Setup, labels: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """Return the wanted attributes that the methods all offer. One that would leave none is passed over."""
-    offers = [offered for label in labels if (offered := setup.methods[label].offers) is not None]
-    shared = list(wanted)
-    for offered in sorted(offers, key=len, reverse=True):
-        shared = [name for name in shared if name in offered] or shared
-    return shared
+class Comparison:
+    """Compares the methods of one setup in one test, over the edits of `attributes` or of all."""
+
+    def __init__(self, setup: Setup, test: Stage, attributes: Sequence[str] | None = None) -> None:
+        self.setup, labels = setup, setup.tested(test.name)
+        self.wanted = [name for name in setup.attributes if attributes is None or name in attributes]
+        self.seeds = [_Seed(setup, part, test) for part in setup.seeds] if labels else []
+        self.ranked = [label for label in labels if self._averages(label, [], self._offered(label), self.seeds)]
+
+    def _offered(self, label: str) -> list[str]:
+        offers = self.setup.methods[label].offers
+        return [name for name in self.wanted if offers is None or name in offers]
+
+    @staticmethod
+    def _averages(
+        label: str, beside: Sequence[str], attributes: Sequence[str], seeds: Sequence[_Seed]
+    ) -> list[Average]:
+        """Return a method's average under each seed that ran it. If any lacks one, the others would flatter it."""
+        found = [seed.average(label, beside, attributes) for seed in seeds if label in seed.samples and attributes]
+        return [average for average in found if average] if all(found) else []
+
+    def standings(self, labels: Sequence[str]) -> Standings:
+        """Rank methods on the attributes and seeds that they share. One that would leave no attribute is left out."""
+        attributes = self.wanted
+        for offered in sorted(map(self._offered, labels), key=len, reverse=True):
+            attributes = [name for name in attributes if name in offered] or attributes
+        labels = [label for label in labels if self._averages(label, [], attributes, self.seeds)]
+        seeds = [seed for seed in self.seeds if set(labels) <= seed.samples.keys()] or self.seeds
+        by_seed = {label: found for label in labels if (found := self._averages(label, labels, attributes, seeds))}
+        averages = {label: estimate(*_mean(found)) for label, found in by_seed.items()}
+        order = sorted(averages, key=lambda label: averages[label].value)
+        values = {label: [each.replicates[0] for each in found] for label, found in by_seed.items() if len(found) > 1}
+        return Standings(
+            averages={label: averages[label] for label in order},
+            differences={
+                pair: _gap(*(_mean(self._averages(label, pair, attributes, seeds)) for label in pair))
+                for pair in combinations(order, 2)
+            },
+            attributes=attributes,
+            seeds=[seed.settings["seed"] for seed in seeds],
+            spreads={label: float(np.std(each, ddof=1)) for label, each in values.items()},
+        )
 
 
 def standings(setup: Setup, test: Stage, attributes: Sequence[str] | None = None) -> Standings:
-    """Rank the methods that have an average in a test, over the edits of `attributes` or of all."""
-    labels = setup.tested(test.name)
-    names = shared_attributes(setup, labels, [name for name in setup.attributes if name in (attributes or [name])])
-    parts = [part for part in setup.seeds if part.tested(test.name)]
-    if not parts or not names:
-        return Standings({}, {})
-    # Seeds that share the user's test latents must share their resamples too, or pooling would narrow the intervals.
-    seeds = [
-        _Seed(part, test, names, (part if setup.has_independent_seeds else parts[0]).settings["seed"]) for part in parts
-    ]
-    ranked = [label for label in labels if _averages(seeds, label, [])]
-    by_seed = {label: found for label in ranked if (found := _averages(seeds, label, ranked))}
-    averages = {label: estimate(*_mean(found)) for label, found in by_seed.items()}
-    order = sorted(averages, key=lambda label: averages[label].value)
-    values = {label: [each.replicates[0] for each in found] for label, found in by_seed.items() if len(found) > 1}
-    return Standings(
-        averages={label: averages[label] for label in order},
-        differences={pair: _difference(seeds, *pair) for pair in combinations(order, 2)},
-        attributes=names,
-        spreads={label: float(np.std(each, ddof=1)) for label, each in values.items()},
-    )
+    """Rank all the methods that have an average in a test."""
+    comparison = Comparison(setup, test, attributes)
+    return comparison.standings(comparison.ranked)

@@ -31,12 +31,13 @@ def _pooled_row(table: Table, rows: pd.DataFrame, are_independent: bool) -> dict
             pooled[name] = next(status for status in values if status != "ok")
         elif name in table.text_columns:
             pooled[name] = "+".join(dict.fromkeys(part for text in values for part in text.split("+") if part))
-    if "amount" in pooled and "index" in table.types and "index" not in pooled:
-        pooled["amount"] = np.nan  # The amounts of different indices have no mean.
     if are_independent:
         for end, figure in _interval_ends(table).items():
             reaches = (rows[end] - rows[figure]).to_numpy()
             pooled[end] = pooled[figure] + np.sign(reaches.sum()) * np.linalg.norm(reaches) / len(rows)
+    if "index" in table.types and "index" not in pooled:  # What belongs to different indices has no mean.
+        kept = ("achieved", "low", "high") if "achieved" in table.types else ()
+        return {name: value for name, value in pooled.items() if table.types[name] != NUMBER or name in kept}
     return pooled
 
 

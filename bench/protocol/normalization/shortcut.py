@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from .crossing import TOLERANCE
-
 Rise = Callable[[float, int], float]
 """Given an amount and a number of the pool's first latents, it returns their mean rise in steps."""
 
@@ -15,7 +13,7 @@ DOUBTFUL = {0.75: 0.97, 0.4: 0.8, -0.3: 0.5, -0.6: 0.5, -1.0: 0.5}
 """Shares of the amount that was found, each with the share of its rise above which a nearer crossing is suspected."""
 
 
-def _secant(rise: Callable[[float], float], guess: float, reach: float) -> float | None:
+def _secant(rise: Callable[[float], float], guess: float, reach: float, tolerance: float) -> float | None:
     """Follow secants from the origin and the guess to a rise of 1. Give up where the curve does not rise."""
     side = 1 if guess > 0 else -1
     last, last_rise, here = 0.0, 0.0, FIRST_SHARE * min(abs(guess), reach)
@@ -24,7 +22,7 @@ def _secant(rise: Callable[[float], float], guess: float, reach: float) -> float
         slope = (found - last_rise) / (here - last)
         if not slope > 0:
             return None
-        if last and abs(found - 1) <= TOLERANCE:
+        if last and abs(found - 1) <= tolerance:
             return side * here
         last, last_rise = here, found
         here = min(max(here + (1 - found) / slope, here / 3), 2.5 * here, reach)
@@ -33,16 +31,16 @@ def _secant(rise: Callable[[float], float], guess: float, reach: float) -> float
     return None
 
 
-def quick_crossing(rise: Rise, latents: int, guess: float, reach: float) -> float | None:
+def quick_crossing(rise: Rise, latents: int, guess: float, reach: float, tolerance: float) -> float | None:
     """Return an amount near `guess` at which the mean rise of all latents is 1, unless a nearer one may exist.
 
     A few latents are enough to show that shorter amounts, and the other sign, fall well short. More are asked only
     where those leave a doubt.
 
-    >>> quick_crossing(lambda amount, latents: amount / 2, latents=100, guess=3.0, reach=15)
+    >>> quick_crossing(lambda amount, latents: amount / 2, latents=100, guess=3.0, reach=15, tolerance=0.01)
     2.0
     """
-    amount = _secant(lambda each: rise(each, latents), guess, reach)
+    amount = _secant(lambda each: rise(each, latents), guess, reach, tolerance)
     if amount is None:
         return None
 

@@ -11,7 +11,7 @@ from ..declarations import EXACT, INTERVAL, NUMBER, TEXT, WHOLE, Stage, Table, T
 from ..identification.evidence import Candidate
 from ..losses import is_destructive
 from ..samples import for_intervals
-from .crossing import nearest_crossing
+from .crossing import PRECISION, TOLERANCE, nearest_crossing
 from .shortcut import quick_crossing
 
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ class _Curve:
 
     def crossing(self) -> float | None:
         settings, slope = self.run.settings, self.candidate.slope
-        if slope and (found := quick_crossing(self.rise, len(self.pool), 1 / slope, settings.reach)):
+        # After a race the intervals make up for a small miss. The paper's plain intervals cannot.
+        tolerance = TOLERANCE if settings.is_raced else PRECISION
+        if slope and (found := quick_crossing(self.rise, len(self.pool), 1 / slope, settings.reach, tolerance)):
             return found
         self.is_walking = True
         return nearest_crossing(self.rise, settings.sweep_step, settings.reach, sign=-1 if slope < 0 else 1)

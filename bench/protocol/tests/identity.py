@@ -19,7 +19,6 @@ def measure(run: "MethodRun") -> None:
     """How far an edit moves the identity embedding."""
     before = run.before("identity")
     for target in run.edits:
-        run.after(target, "scores")  # An embedding may be given even where the predictors see that the face is gone.
         errors = identity_error(before, run.after(target, "identity"))
         run.samples.keep(ERROR.key(target), errors, run.amounts(target))
         for nearby, latents, edit in nearby_edits(run, NAME, target):

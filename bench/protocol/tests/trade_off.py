@@ -68,7 +68,6 @@ def measure(run: "MethodRun") -> None:
     """Side effects and identity at several strengths, against the change that is achieved."""
     for target, edit in run.edits.items():
         # An edit that is destructive at one step is withdrawn here, as it is in every test.
-        run.after(target, "scores")
         run.after(target, "identity")
         for strength in run.settings.trade_off_strengths:
             columns = _columns(run, target, edit.at(strength))

@@ -24,9 +24,13 @@ def with_interval(estimate: Estimate, digits: int) -> str:
 
 
 def averaged_attributes(setup: Setup, found: Standings) -> str:
-    """Say which edits the averages are of, if that is not all of them."""
-    is_all = not found.averages or list(found.attributes) == setup.attributes
-    return "" if is_all else f"Averages are over the edits of {', '.join(found.attributes)} alone."
+    """Say which edits and seeds the averages are of, if that is not all of them."""
+    parts = []
+    if list(found.attributes) != setup.attributes:
+        parts.append(f"the edits of {', '.join(found.attributes)}")
+    if len(found.seeds) < len(setup.seeds):
+        parts.append(f"seed {', '.join(map(str, found.seeds))}")
+    return f"Averages are over {' and '.join(parts)} alone." if parts and found.averages else ""
 
 
 def _table(setups: list[Setup], test: Stage, attributes: Sequence[str] | None) -> Table:

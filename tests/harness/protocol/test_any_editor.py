@@ -6,6 +6,7 @@ import torch
 import worlds
 
 import bench
+from bench.commands.cli import main
 
 LAYERS = 3
 
@@ -175,4 +176,37 @@ def test_a_folder_keeps_to_its_latents_and_their_seeds_do_not_narrow_an_interval
     assert both[["low", "high"]].to_numpy() == pytest.approx(one[["low", "high"]].to_numpy(), rel=1e-3)
     for latents in (tmp_path / "2.npy", None):
         with pytest.raises(bench.InputError, match="latents"):
-            run(**options, latents=latents, out=tmp_path / "seed0")
+            run(**options | {"tests": "dci"}, latents=latents, out=tmp_path / "seed0")
+
+
+def test_no_third_method_changes_a_pairs_difference_and_one_without_a_rank_narrows_nothing(run, out, capsys):
+    class Broken(worlds.Raises):
+        attribute_indices = {"age": 0}
+
+    def gap():
+        return bench.rank(out).query("method == 'b' and other == 'a'")["difference"].item()
+
+    leaky, options = worlds.Axes(), {"out": out, "tests": "side-effects"}
+    leaky.axes[1, 2] = 0.2
+    run(method={"a": worlds.Axes(), "b": leaky}, **options)
+    alone = gap()
+    run(method={"broken": Broken()}, **options)
+    assert main(["rank", str(out)]) == 0
+    assert "alone" not in capsys.readouterr().out
+    run(method={"named": Named()}, **options)
+    assert gap() == alone > 5
+
+
+def test_an_index_for_all_methods_spares_a_named_editor_and_a_number_that_is_a_name_is_refused(run):
+    found = run(method={"named": Named(), "axes": worlds.Axes()}, attributes="age", index="age=1", tests=[])
+    assert found["identification"]["index"].tolist() == [0, 1]
+    numbered = worlds.Axes()
+    numbered.direction_names = [f"{number}.npy" for number in range(1, 5)]
+    with pytest.raises(bench.InputError, match=r"or its file 1\.npy"):
+        run(method=numbered, index="age=1")
+
+
+def test_every_code_of_a_nested_file_counts_and_the_mean_latent_does_not(run, tmp_path):
+    codes = [list(part) for part in worlds.Pixels().sample(144, seed=1).split(12)]
+    torch.save({"codes": codes, "latent_avg": torch.zeros(worlds.DIM)}, tmp_path / "faces.pt")
+    assert set(run(latents=tmp_path / "faces.pt", samples=None, tests="identity")["identity"]["n"]) == {144}

@@ -102,3 +102,12 @@ def test_the_order_of_the_samples_changes_no_rank(lossy, out, capsys):
     before = ranks()
     pd.read_csv(out / "samples.csv").sort_values("score").to_csv(out / "samples.csv", index=False)
     assert ranks() == before
+
+
+def test_an_embedding_of_zeros_is_a_lost_face(lossy):
+    class Zeroes(worlds.Linear):
+        def embed(self, images):
+            return super().embed(images) * (images.flatten(1)[:, 4:] < 10)
+
+    frames = lossy(method=Leaks(0.2, damage=10), predictors=Zeroes(), tests="identity")
+    assert frames["normalization"]["status"].tolist() == ["destructive", "ok", "ok"]

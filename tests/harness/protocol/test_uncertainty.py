@@ -8,6 +8,8 @@ import worlds
 import bench
 from bench.commands.cli import main
 from bench.protocol.pools import pool_seed
+from bench.protocol.tests import TESTS
+from bench.reporting.standings import standings
 from bench.runs.comparable import sort_runs
 from bench.runs.read import read_results
 
@@ -116,3 +118,30 @@ def test_python_refuses_to_rank_runs_of_other_setups(run, tmp_path):
         run(samples=samples, out=tmp_path / str(samples), tests="identity")
     with pytest.raises(bench.InputError, match="samples was 5 and is now 6"):
         bench.rank(tmp_path / "5", tmp_path / "6")
+
+
+def test_a_ranking_uses_the_seeds_that_ran_all_its_methods_and_a_failure_under_one_counts(run, tmp_path):
+    class Fragile(worlds.Axes):
+        def edit(self, latents, index, amount):
+            return super().edit(latents, index, amount / (latents[:, 4] != unlucky))
+
+    unlucky = worlds.Pixels().sample(100, pool_seed(2, "normalization"))[0, 4].item()
+    by_seed = [{"a": Missing(), "b": worlds.Axes(), "fragile": Fragile()}, {"a": Missing()}, {"fragile": Fragile()}]
+    folders = {str(seed): tmp_path / str(seed) for seed in range(3)}
+    for seed, methods in enumerate(by_seed):
+        run(method=methods, seed=seed, out=folders[str(seed)], tests="identity", attributes="age")
+    (setup,) = sort_runs({name: read_results(out) for name, out in folders.items()})
+    found = standings(setup, TESTS["identity"])
+    assert (set(found.averages), found.seeds) == ({"a", "b"}, [0])
+
+
+def test_the_papers_search_does_not_part_one_editor_from_itself_in_other_units(run, out):
+    class Bent(worlds.Linear):
+        def score(self, images):
+            return super().score(images) | {"age": torch.sigmoid(images.flatten(1)[:, 0] / 3)}
+
+    methods = {str(scale): worlds.Axes() for scale in (1, 2, 4)}
+    for scale, editor in methods.items():
+        editor.axes *= int(scale)
+    run(method=methods, predictors=Bent(), attributes="age", search="exhaustive", tests="identity", out=out)
+    assert (bench.rank(out)["low"] <= 0).all()
