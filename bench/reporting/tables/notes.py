@@ -126,7 +126,10 @@ def spread_over_seeds(subject: Subject) -> str:
         return ""
     averages = pd.concat([part.frames["averages"] for part in subject.setup.pooled])
     errors = averages[averages["stage"] == subject.stage].groupby("method", sort=False)["error"]
-    items = [f"{label} {own.std():.{test.ranking.digits}f} ({len(own)} seeds)" for label, own in errors if len(own) > 1]
+    items = [
+        f"{label} {own.std():.{test.ranking.digits}f} ({len(own)} seeds)" if len(own) > 1 else f"{label} has one seed"
+        for label, own in errors
+    ]
     return sentence(f"{test.ranking.title}, standard deviation of the average over seeds", items)
 
 
