@@ -81,7 +81,10 @@ def fetch_ahead(options: RunOptions, outputs: Collection[Output], methods: Itera
     """Get every file that is known to be needed, so that one message can list all that are missing."""
     gan = specs.find("generator", options.gan)
     defaults = GeneratorTraits.of(gan.registered_factory)
-    are_known = defaults.default_predictors is not None or options.predictors is not None
+    # A factory that declares either default is taken to declare both, so that a lack of predictors shows early.
+    are_known = any(
+        spec is not None for spec in (defaults.default_predictors, defaults.default_features, options.predictors)
+    )
     readers = _find_readers(options, defaults, outputs).values() if are_known else ()
     fetch_all([file for found in [gan, *readers, *methods] for file in found.needs(gan.registered_factory)])
 
