@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Curve:
-    """The mean rise of one attribute along one index. Distances along it are in the candidate's units."""
+    """The mean rise of one attribute along one index., against the amount."""
 
     run: "MethodRun"
     name: str
     candidate: Candidate
     scores: dict[float, Array] = field(default_factory=dict)
-    """All the scores of the whole pool, at each distance where it has been rendered."""
+    """All the scores of the whole pool, at each amount where it has been rendered."""
     is_walking: bool = False
 
     def __post_init__(self) -> None:
@@ -38,41 +38,42 @@ class _Curve:
             return self.run.read_for_tests(self.pool[:latents], chain, is_tested=may_be_tested)
         return self.run.read(self.pool[:latents], chain)
 
-    def edit(self, distance: float) -> Edit:
-        return Edit(self.candidate.direction, distance * self.candidate.unit)
+    def edit(self, amount: float) -> Edit:
+        return Edit(self.candidate.direction, amount)
 
-    def changes(self, distance: float, latents: int) -> Array:
-        after = self.scores.get(distance)
+    def changes(self, amount: float, latents: int) -> Array:
+        after = self.scores.get(amount)
         if after is None:
             is_whole = latents == len(self.pool)
             # The first amount that is tried is never the answer, and one of a walk's many seldom is.
             is_likely = is_whole and bool(self.scores) and not self.is_walking
-            after = self._read(latents, [self.edit(distance)], may_be_tested=is_likely)
+            after = self._read(latents, [self.edit(amount)], may_be_tested=is_likely)
             if is_whole:
-                self.scores[distance] = after
+                self.scores[amount] = after
         return after[:latents, self.column] - self.before[:latents, self.column]
 
-    def rise(self, distance: float, latents: int | None = None) -> float:
+    def rise(self, amount: float, latents: int | None = None) -> float:
         """Return the mean change in steps, over the latents that are scored both before and after."""
-        changes = self.changes(distance, latents or len(self.pool))
+        changes = self.changes(amount, latents or len(self.pool))
         return float(np.nanmean(changes)) / self.run.settings.steps[self.name] if np.isfinite(changes).any() else 0.0
 
     def crossing(self) -> float | None:
-        settings, slope = self.run.settings, self.candidate.slope
+        settings, (_, unit, slope, _) = self.run.settings, self.candidate
+        reach = unit * settings.reach
         # After a race the intervals make up for a small miss. The paper's plain intervals cannot.
         tolerance = TOLERANCE if settings.is_raced else PRECISION
-        if slope and (found := quick_crossing(self.rise, len(self.pool), 1 / slope, settings.reach, tolerance)):
+        if slope and (found := quick_crossing(self.rise, len(self.pool), unit / slope, reach, tolerance)):
             return found
         self.is_walking = True
-        return nearest_crossing(self.rise, settings.sweep_step, settings.reach, sign=-1 if slope < 0 else 1)
+        return nearest_crossing(self.rise, unit * settings.sweep_step, reach, sign=-1 if slope < 0 else 1)
 
 
 def _normalize(run: "MethodRun", name: str) -> None:
     curve = _Curve(run, name, run.found[name][0])
-    distance = curve.crossing()
-    closest = distance or min(curve.scores, key=lambda tried: abs(curve.rise(tried) - 1))
+    amount = curve.crossing()
+    closest = amount or min(curve.scores, key=lambda tried: abs(curve.rise(tried) - 1))
     edit, after = curve.edit(closest), curve.scores[closest]
-    if distance is None:
+    if amount is None:
         status = "unreachable"
     elif is_destructive(curve.before, after):
         status = "destructive"
@@ -80,7 +81,7 @@ def _normalize(run: "MethodRun", name: str) -> None:
         status, run.edits[name] = "ok", edit
     changes = curve.changes(closest, len(after))
     achieved = mean(changes, run.settings.seed)
-    columns = {"attribute": name, "index": edit.direction, "amount": distance and edit.amount, "status": status}
+    columns = {"attribute": name, "index": edit.direction, "amount": amount, "status": status}
     run.record("normalization", "achieved", achieved, **columns)
     run.samples.keep(("normalization", name, "before", name), curve.before[:, curve.column])
     run.samples.keep(("normalization", name, "after", name), after[:, curve.column], edit.amount)

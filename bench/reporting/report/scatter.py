@@ -33,7 +33,7 @@ def points(runs: Mapping[str, Results], x: str, y: str) -> pd.DataFrame:
     """Return a row for each figure that the methods `x` and `y` both have in a setup."""
     columns = [axis + end for axis in "xy" for end in ESTIMATE]
     rows: list[dict[str, Any]] = []
-    for setup in sort_runs(runs):
+    for setup in (seed for pooled in sort_runs(runs) for seed in pooled.seeds):
         across, up = _estimates(setup, x), _estimates(setup, y)
         shared = [key for key in across if key in up and pd.notna(across[key][0]) and pd.notna(up[key][0])]
         if not shared:

@@ -118,7 +118,8 @@ def test_the_search_keeps_to_an_editors_truncation_and_the_tests_share_their_lat
 
     narrow = worlds.Axes()
     narrow.search_truncation = 0.01
-    samples = run(method={"wide": worlds.Axes(), "narrow": narrow}, gan=Truncating(), tests="side-effects")["samples"]
+    methods = {"wide": worlds.Axes(), "narrow": narrow}
+    samples = run(method=methods, gan=Truncating(), tests="side-effects", search="exhaustive")["samples"]
     spread = samples.query("attribute == 'yaw' and (amount == 0 or variant == 'before')").groupby(["stage", "method"])
     spread = spread["score"].std()
     assert spread["identification", "narrow"] < 0.1 < spread["identification", "wide"]
