@@ -34,10 +34,8 @@ PICTURE_SIDE = 256
 EMBEDDING_EXTREMES = 2
 """How many columns of an embedding have their extremes kept as witnesses."""
 CHECKED_GRADIENTS = 6
-NUDGE = 0.002
-"""The size of the shift on which gradients are checked, against the spread of the latents."""
-STYLE_NUDGE = 0.0002
-"""The same against each style channel's own spread. Those differ a thousandfold, and thousands are nudged at once."""
+NUDGE = 0.0002
+"""Gradients are checked on a shift of this share of each coordinate's spread. A longer one crosses too many kinks."""
 STRICT, LENIENT = 0.002, 0.25
 """How far a stored reading may be from a fresh one. Another device, or bfloat16, needs the wider bound."""
 
@@ -214,8 +212,7 @@ class Scorer:
         if (found := self._gradients(few, names)) is None:
             return None
         noise = torch.randn(few.shape, generator=torch.Generator().manual_seed(0)).to(few)
-        spread = latents.std(dim=0)
-        nudges = (STYLE_NUDGE * spread if spaces.is_styles(latents) else NUDGE * spread.mean()) * noise
+        nudges = NUDGE * latents.std(dim=0) * noise
         ahead, behind = (self._read(few + sign * nudges, "scores", (), "float32") for sign in (1, -1))
         columns = [self.networks.attributes.index(name) for name in names]
         measured = ((ahead - behind) / self.networks.steps)[:, columns] / 2
