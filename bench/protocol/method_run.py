@@ -114,7 +114,8 @@ class MethodRun:
 
         Features are costly. They are left out unless the chain `is_tested`, or may turn out to be.
         """
-        wanted = sorted((read_by(self.stages) | {"scores"}) - {"lpips"})
+        # LPIPS is read off pairs of images, so it cannot share these.
+        wanted: list[Output] = ["scores", *sorted(each for each in read_by(self.stages) if each != "lpips")]
         without_features: list[Output] = [other for other in wanted if other != "features"]
         shared = self.pools.shared if is_tested and "features" in wanted else 0
         parts = [(latents[:shared], wanted), (latents[shared:], without_features)]
