@@ -90,14 +90,15 @@ class Resampling:
 def estimate(replicates: Array, count: int) -> Estimate:
     """Turn the (1 + RESAMPLES,) replicates of a figure of `count` latents into its percentile interval.
 
-    There is no figure if row 0 is undefined, and no interval for a single latent.
+    There is no figure if row 0 is undefined, and no interval for a single latent or if no resample is defined.
     """
     value, resampled = float(replicates[0]), replicates[1:]
+    resampled = resampled[~np.isnan(resampled)]
     if count == 0 or not np.isfinite(value):
         return NO_FIGURE
-    if count == 1:
-        return Estimate(value, np.nan, np.nan, 1)
-    low, high = np.quantile(resampled[~np.isnan(resampled)], [0.025, 0.975], method="inverted_cdf")
+    if count == 1 or not len(resampled):
+        return Estimate(value, np.nan, np.nan, int(count))
+    low, high = np.quantile(resampled, [0.025, 0.975], method="inverted_cdf")
     return Estimate(value, min(float(low), value), max(float(high), value), int(count))
 
 

@@ -123,7 +123,7 @@ class Setup:
             if self.is_published
             else VARIANTS[settings.protocol].caption,
             "in bfloat16" if settings.precision == "bfloat16" else "",
-            "on the user's latents" if self.settings.get("latents") else "",
+            "faces from a file" if self.settings.get("latents") else "",
             f"mean of seeds {', '.join(str(part.record.settings.seed) for part in self.pooled)}" if self.pooled else "",
         ]
         return ", ".join(filter(None, parts))
