@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Curve:
-    """The mean rise of one attribute along one index., against the amount."""
+    """The mean rise of one attribute along one index, against the amount."""
 
     run: "MethodRun"
     name: str
