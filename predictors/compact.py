@@ -17,8 +17,11 @@ ATTRIBUTES_FILE = Path(__file__).with_name("compact_attributes.safetensors")
 IDENTITY_FILE = Path(__file__).with_name("compact_identity.safetensors")
 PRESENCE_FILE = Path(__file__).with_name("compact_presence.safetensors")
 SIDE = 128
-STEPS = {"age": 0.1, "gender": 0.1, "skin_tone": 0.1, "bangs": 0.1, "smile": 0.1, "pitch": 5.0, "yaw": 5.0}
-FRACTIONS = 5
+STEPS = {
+    **dict.fromkeys(["age", "gender", "skin_tone", "bangs", "smile", "glasses", "beard"], 0.1),
+    **dict.fromkeys(["pitch", "yaw"], 5.0),
+}
+FRACTIONS = 7
 """This many of the first attributes run from 0 to 1. The others are angles."""
 DEGREES = 25.0
 """The attribute head gives an angle in units of this many degrees."""
@@ -37,29 +40,21 @@ class Features(nn.Module):
 
 
 class AttributeHead(nn.Module):
-    """Reads the scores (B, 7) in the order of `STEPS`, and a logit (B,) of there being anything like a face."""
+    """Reads the scores (B, 9), in the order of `STEPS`."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.centre = nn.Buffer(torch.zeros(384, 1, 1))
-        self.spread = nn.Buffer(torch.ones(384, 1, 1))
-        self.layers = nn.Sequential(
-            Convolution(384, 96, 1),
-            nn.SiLU(),
-            Convolution(96, 48, 3),
-            nn.SiLU(),
-            nn.Flatten(),
-            nn.Dropout(0.1),
-            nn.Linear(48 * 8 * 8, 128),
-            nn.SiLU(),
-            nn.Linear(128, len(STEPS) + 1),
-        )
+        self.narrow = Convolution(384, 96, 1)
+        self.first = Convolution(96, 64, 3)
+        self.second = Convolution(64, 64, 3)
+        self.by_place = nn.Linear(64 * 4 * 4, 192)
+        self.last = nn.Linear(192, len(STEPS))
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        raw = self.layers((features - self.centre) / self.spread).float()
-        fractions = raw[:, :FRACTIONS].sigmoid()
-        angles = DEGREES * raw[:, FRACTIONS:-1]
-        return torch.cat([fractions, angles], dim=1), raw[:, -1]
+    def forward(self, features: Tensor) -> Tensor:
+        x = F.silu(self.first(F.silu(self.narrow(features))))
+        x = F.avg_pool2d(x + F.silu(self.second(x)), 2)
+        raw = self.last(F.silu(self.by_place(x.flatten(1)))).float()
+        return torch.cat([raw[:, :FRACTIONS].sigmoid(), DEGREES * raw[:, FRACTIONS:]], dim=1)
 
 
 class PresenceHead(nn.Module):
@@ -106,8 +101,9 @@ class IdentityHead(nn.Module):
 
 
 class Compact(nn.Module):
-    """Age, gender, skin tone, bangs, smile, pitch, yaw and identity of FFHQ-aligned faces, on a laptop."""
+    """Age, gender, skin tone, bangs, smile, glasses, beard, pitch, yaw and identity of FFHQ-aligned faces."""
 
+    version = "2"
     default_attributes = ("age", "gender", "skin_tone", "bangs", "pitch", "yaw")
     weight_files = (RESNET,)
     averages_to = SIDE
@@ -127,10 +123,10 @@ class Compact(nn.Module):
         self.eval().requires_grad_(False)
 
     def scores_of(self, features: Tensor) -> dict[str, Tensor]:
-        """Read the scores off the features. They are NaN unless both heads see a face."""
+        """Read the scores off the features. They are NaN unless the face is sound."""
         with without_autocast(features.device):
-            scores, face_logit = self.attributes(features)
-            is_face = (face_logit > 0) & (self.presence(features) > 0)
+            scores = self.attributes(features)
+            is_face = self.presence(features) > 0
         scores = scores.where(is_face[:, None], torch.nan)
         return dict(zip(STEPS, scores.unbind(1), strict=True))
 

@@ -1,4 +1,4 @@
-"""Draw the sheets from which `tools/labels.csv` was model-labelled.
+"""Draw the sheets from which `tools/labels.csv` was model-labelled. Its beards were labelled on crops of the draft images.
 
     python -m tools.contact_sheets
 

@@ -8,15 +8,14 @@ smile and light, and linear discriminant analysis finds the axes that such a cha
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file
 from torch import Tensor
 
 from bench.devices import keep_freed_memory
 from bench.generators.draft import Draft
-from bench_predictors.compact import IDENTITY_FILE, STEPS, Features, IdentityHead
+from bench_predictors.compact import IDENTITY_FILE, Features, IdentityHead
 
-from .faces import FIRST_SEED, TRAINING, load_faces, ship
-from .label_faces import TARGETS
+from .faces import CHUNK, FIRST_SEED, PLAIN, TRAINING, load_faces, ship
+from .landmarks import find_landmarks, measure_faces
 
 PAIRS = 2400
 SEED = FIRST_SEED + 400_000
@@ -27,10 +26,11 @@ LIGHT = slice(10, None)
 
 
 def harmless_shifts() -> Tensor:
-    """Return the shifts (3, 512) of w that make `CHANGES`, by ridge regression of the targets on w."""
-    w = load_faces(TRAINING)[0][:, 3]
-    columns = [list(STEPS).index(name) for name in CHANGES]
-    targets = load_file(TARGETS)["targets"][: len(w), columns]
+    """Return the shifts (3, 512) of w that make `CHANGES`, by ridge regression of the landmarks' scores on w."""
+    ws, images = load_faces(TRAINING)
+    w, points = ws[:, 3], find_landmarks(images)
+    measured = measure_faces(points, points[: len(PLAIN) * CHUNK])
+    targets = torch.stack([torch.tensor(measured[name]).float() for name in CHANGES], dim=1)
     has_face = targets.isfinite().all(dim=1)
     moments = torch.cat([w, targets], dim=1)[has_face].double().T.cov()
     slopes = torch.linalg.solve(moments[:512, :512] + 0.05 * torch.eye(512), moments[:512, 512:]).T.float()

@@ -1,4 +1,4 @@
-"""Label faces with pose, smile and skin tone from MediaPipe's 468 face landmarks."""
+"""Label faces with pose and smile from MediaPipe's 468 face landmarks."""
 
 import numpy as np
 import torch
@@ -24,7 +24,6 @@ SIDE = 192
 RIGID = [10, 151, 9, 168, 6, 197, 195, 5, 4, 33, 133, 362, 263, 127, 356, 234, 454, 54, 284, 21, 251]
 """These points lie on the forehead, nose, eye corners and temples, which an expression hardly moves."""
 MOUTH_CORNERS, LIP_MIDDLES = [61, 291], [13, 14]
-CHEEKS = [50, 101, 118, 205, 280, 330, 347, 425]
 
 
 def run_landmark_model(images: Tensor) -> tuple[Array, Array]:
@@ -60,22 +59,8 @@ def _standardised(points: Array) -> Array:
     return centred / np.linalg.norm(centred[..., RIGID, :], axis=(-2, -1), keepdims=True)
 
 
-def _typology_angle(image: Tensor, points: Array) -> float:
-    """Return the individual typology angle atan((L* - 50) / b*) of the cheeks, in degrees; lighter is higher."""
-    spots = np.clip(points[CHEEKS, :2].round().astype(int), 3, 252)
-    pixels = torch.cat([image[:, y - 3 : y + 4, x - 3 : x + 4].flatten(1) for x, y in spots], dim=1)
-    rgb = pixels.double().mean(dim=1).numpy() / 255
-    # These three lines convert sRGB to what CIELAB's L* and b* are made of.
-    linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    yz = np.array([[0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]]) @ linear / (1, 1.089)
-    y, z = np.where(yz > (6 / 29) ** 3, np.cbrt(yz), yz / (3 * (6 / 29) ** 2) + 4 / 29)
-    lightness, yellowness = 116 * y - 16, 200 * (y - z)
-    # Under blue light b* nears zero, where the angle would jump between its extremes.
-    return float(np.degrees(np.arctan((lightness - 50) / max(yellowness, 8))))
-
-
-def measure_faces(images: Tensor, points: Array, plain: Array) -> dict[str, Array]:
-    """Return yaw, pitch, smile and skin tone, (N,) each. The faces at `plain` landmarks define the average."""
+def measure_faces(points: Array, plain: Array) -> dict[str, Array]:
+    """Return yaw, pitch and smile, (N,) each. The faces at `plain` landmarks define the average."""
     average = np.nanmean(_standardised(plain), axis=0)
 
     def pose_and_mouth(face: Array) -> list[float]:
@@ -91,13 +76,8 @@ def measure_faces(images: Tensor, points: Array, plain: Array) -> dict[str, Arra
 
     measured, usual = (np.array([pose_and_mouth(face) for face in _standardised(x)]) for x in (points, plain))
     mouth = (measured[:, 2:] - np.nanmean(usual[:, 2:], axis=0)) / np.nanstd(usual[:, 2:], axis=0)
-    angles = [
-        np.nan if np.isnan(face).any() else _typology_angle(image, face)
-        for image, face in zip(images, points, strict=True)
-    ]
     return {
         "yaw": measured[:, 0],
         "pitch": measured[:, 1],
         "smile": 1 / (1 + np.exp(-1.2 * mouth.mean(axis=1))),
-        "skin_tone": (90 - np.array(angles)) / 180,
     }

@@ -1,13 +1,15 @@
-"""Measure the figures of docs/faces.md: draft against mobile, and the compact predictors against dlib.
+"""Measure the figures of docs/validity.md: `compact` against networks that did not teach it, and draft against mobile.
 
-    python -m tools.validate [METHOD ...]
+    python -m tools.validate METHOD ... E4E
 
-Each of 600 seeded faces is edited once. The methods take turns, with a random index and an amount
-uniform on [-5, 5]. dlib always reads the mobile image, averaged down to 256 px.
+Each seeded face is edited once. The methods take turns, with a random index and an amount uniform on [-5, 5]. The last,
+E4E, is the folder of e4e's directions, whose `pose.pt` also turns the heads for the check of steadiness.
+`compact` and `clip` read the draft image, as the leaderboard does. dlib reads the mobile one, averaged down to 256 px.
 """
 
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,15 +20,17 @@ from torch import Tensor
 
 import bench
 from bench.devices import keep_freed_memory
+from bench.generators.mobile import Mobile
 from bench.metrics.edit_errors import identity_error
 from bench_predictors.compact import Compact
 
+from .attributes.skin import from_light, to_light
 from .dlib_reference import read_with_dlib
-from .faces import from_bytes, to_bytes
+from .faces import cached, from_bytes, to_bytes
 from .fit_draft import psnr
 
 SEED = 20_000
-FACES = 600
+FACES = 300
 REACH = 5
 
 
@@ -70,54 +74,69 @@ def print_roughness(generator: bench.Generator, predictors: bench.Predictors, co
         print(f"{name}: roughness {gaps.mean():.1f}% of a step on average, {gaps.max():.0f}% at most")
 
 
+def read(predictors: Any, images: Tensor) -> dict[str, np.ndarray]:
+    """Return the scores of each attribute, and the embeddings as `identity`."""
+    scores, embeddings = zip(*map(predictors.score_and_embed, images.split(16)), strict=True)
+    found = {name: torch.cat([part[name] for part in scores]).numpy() for name in predictors.steps}
+    return found | {"identity": torch.cat(embeddings).numpy()}
+
+
+def print_steadiness(generator: bench.Generator, compact: Compact, pose: str, count: int = 200) -> None:
+    """Print how far each score moves, in steps, under changes that should leave it alone."""
+    latents, index = generator.sample(count, SEED + 3), torch.zeros(count, dtype=torch.int64)
+    editor = bench.load_editor(pose, generator)
+
+    def render(amount: float) -> Tensor:
+        edited = editor.edit(latents, index, torch.full((count,), amount))
+        return torch.cat([generator.render(batch) for batch in edited.split(16)])
+
+    images = render(0.0)
+    before = read(compact, images)
+    turn = np.nanmean(read(compact, render(1.0))["yaw"] - before["yaw"])
+    changed = {"a turn by 5 degrees": render(float(5 / turn)), "half the light": from_light(to_light(images) / 2)}
+    for what, others in changed.items():
+        after = read(compact, others)
+        moves = {name: np.nanmean(abs(after[name] - before[name])) / step for name, step in compact.steps.items()}
+        print(f"Under {what}:", ", ".join(f"{name} {move:.2f}" for name, move in moves.items()))
+
+
+def print_agreement(what: str, ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray]) -> None:
+    for name in (name for name in ours if name in theirs and name != "identity"):
+        scores = agreement(ours[name][:FACES], theirs[name][:FACES])
+        print(f"{what}, {name}: scores {scores}; changes {agreement(change(ours[name]), change(theirs[name]))}")
+    # Only centred embeddings have cosines that can be compared between networks.
+    embeddings = [each["identity"] - np.nanmean(each["identity"][:FACES], axis=0) for each in (ours, theirs)]
+    edited = [identity_error(*np.split(each, 2)) for each in embeddings]
+    strangers = [identity_error(each[: FACES - 1], each[1:FACES]) for each in embeddings]
+    print(f"{what}, identity: edits {agreement(*edited, ranks=True)}; strangers {agreement(*strangers, ranks=True)}")
+
+
+@torch.no_grad()
 def main() -> None:
     keep_freed_memory()
-    methods = sys.argv[1:] or ["ganspace:directions=10", "random:directions=10"]
-    mobile, draft = bench.load_generator("stylegan2-mobile"), bench.load_generator("stylegan2-draft")
+    methods = sys.argv[1:]
+    mobile, draft = Mobile(), bench.load_generator("stylegan2-draft")
     compact = Compact()
     # Leaving out the doubtful faces would flatter the scores, so the presence head refuses none here.
     compact.presence.threshold.fill_(-torch.inf)
     print_roughness(draft, compact)
+    print_steadiness(draft, compact, f"{methods[-1]}/pose.pt")
+
     latents, amounts = edited_pairs(mobile, methods, FACES, SEED)
-    full = torch.cat([to_bytes(F.avg_pool2d(mobile.render(latent), 4)) for latent in latents.split(1)])
-    images = {
-        "mobile": F.avg_pool2d(from_bytes(full), 2),
-        "draft": torch.cat([draft.render(x) for x in latents.split(8)]),
-    }
-    for part, decibels in zip(["unedited", "edited"], psnr(images["draft"], images["mobile"]).chunk(2), strict=True):
+    large = cached("validation", SEED, lambda _: to_bytes(mobile.render_for(latents, 256)))
+    small, drafts = F.avg_pool2d(from_bytes(large), 2), torch.cat([draft.render(x) for x in latents.split(16)])
+    for part, decibels in zip(["unedited", "edited"], psnr(drafts, small).chunk(2), strict=True):
         print(f"PSNR of draft, {part}: mean {decibels.mean():.1f} dB, lowest {decibels.min():.1f} dB")
-
-    theirs = read_with_dlib(full)
-    descriptors = theirs["identity"] - np.nanmean(theirs["identity"][:FACES], axis=0)
-    their_errors = identity_error(*np.split(descriptors, 2))
-    print("identity against dlib, from the amount alone:", agreement(amounts.abs(), their_errors, ranks=True))
-    scores, errors = {}, {}
-    for name, batch in images.items():
-        parts = [compact.score(part) for part in batch.split(16)]
-        scores[name] = {
-            attribute: torch.cat([part[attribute] for part in parts]).numpy() for attribute in compact.steps
-        }
-        embeddings = torch.cat([compact.embed(part) for part in batch.split(16)]).numpy()
-        errors[name] = identity_error(*np.split(embeddings, 2))
-        print(f"{name}: no face found in {np.isnan(scores[name]['age']).sum()} of {len(batch)} images")
-        for attribute in ("age", "gender"):
-            ours = scores[name][attribute]
-            print(f"{name} {attribute} against dlib:", agreement(ours[:FACES], theirs[attribute][:FACES]), end="")
-            print("; changes:", agreement(change(ours), change(theirs[attribute])))
-        print(f"{name} identity against dlib:", agreement(errors[name], their_errors, ranks=True))
-        our_strangers = identity_error(embeddings[: FACES - 1], embeddings[1:FACES])
-        their_strangers = identity_error(descriptors[: FACES - 1], descriptors[1:FACES])
-        print("    between different people:", agreement(our_strangers, their_strangers, ranks=True))
-        for turn, method in enumerate(methods):
-            rows = slice(turn, None, len(methods))
-            print(f"    {method}:", agreement(errors[name][rows], their_errors[rows], ranks=True))
-
-    for attribute in compact.steps:
-        a, b = scores["draft"][attribute], scores["mobile"][attribute]
-        low, high = np.nanpercentile(a[:FACES], [5, 95])
-        print(f"{attribute}, draft against mobile: {agreement(a[:FACES], b[:FACES])}", end="")
-        print(f"; changes: {agreement(change(a), change(b))}; middle 90% from {low:.2f} to {high:.2f}")
-    print("identity, draft against mobile:", agreement(errors["draft"], errors["mobile"], ranks=True))
+    ours, dlib = read(compact, drafts), read_with_dlib(large)
+    for name in compact.steps:
+        print(f"{name}: the middle 90% of faces is", np.nanpercentile(ours[name][:FACES], [5, 95]).round(2))
+    print_agreement("draft with mobile", ours, read(compact, small))
+    print_agreement("compact with dlib", ours, dlib)
+    words = read(bench.load_predictors("clip"), drafts)
+    print_agreement("compact with clip", ours, words)
+    print_agreement("clip with dlib", words, dlib)
+    distances = identity_error(*np.split(dlib["identity"] - np.nanmean(dlib["identity"][:FACES], axis=0), 2))
+    print("The amount alone with dlib, identity:", agreement(amounts.abs(), distances, ranks=True))
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ def attribute_directions(draft: bench.Generator, features: Features, attributes:
     """Return a unit vector of W for each of `compact`'s scores, by ridge regression on the ordinary faces."""
     latents = torch.cat([draft.sample(CHUNK, SEED + chunk) for chunk in ORDINARY_CHUNKS])
     images = torch.cat([ordinary_images(draft, chunk) for chunk in ORDINARY_CHUNKS])
-    scores, _ = attributes(describe(features, images).float())
+    scores = attributes(describe(features, images).float())
     moments = torch.cat([latents, scores], dim=1).T.cov()
     slopes = torch.linalg.solve(moments[:DIM, :DIM] + 0.05 * torch.eye(DIM), moments[:DIM, DIM:])
     return F.normalize(slopes.T)

@@ -1,0 +1,1 @@
+"""How the attribute head of `compact` is taught and fitted."""
