@@ -108,6 +108,8 @@ class Traits:
     """The downloads that it rests on. `run.json` records their hashes."""
     provenance: Mapping[str, Any] | None = None
     """How it was made, for `run.json`."""
+    version: str | None = _stands_for("sample", "render", "edit", "score", "embed")
+    """Tells it from earlier components of its name. `run.json` and the tables' notes have it."""
 
     @classmethod
     def of(cls, component: Any) -> Self:
@@ -144,6 +146,9 @@ class GeneratorTraits(Traits):
     """The kind, `conv` or `rgb`, and the number of channels of each layer, in the order of the columns of `styles`."""
     render_for: Callable[["Tensor", int], "Tensor"] | None = _stands_for("render")
     """Renders latents averaged down to a side, for less than the whole images would cost."""
+
+    thumbnails: Callable[["Tensor"], "Tensor"] | None = _stands_for("render")
+    """Makes small, cheap and differentiable likenesses of the images. Only unsupervised training uses them."""
 
     default_attributes: Sequence[str] = ()
     """The attributes to test, if the predictors score them all."""
@@ -223,6 +228,8 @@ class ReaderTraits(Traits):
     """The attributes to test unless the user or the generator names others. Without them, all are tested."""
     adapt_to: Callable[[Generator], None] | None = None
     """Is given the generator once, before any image."""
+    identity_name: str | None = _stands_for("embed")
+    """What the tables call its embedding, if that is not a face's identity."""
     resize_description: str | None = None
     """How it resizes images, for `run.json`."""
     distance_name: str | None = None
@@ -235,6 +242,8 @@ class FactoryTraits(Traits):
 
     weight_files_for: Callable[[Any], Sequence["WeightFile"]] | None = None
     """Returns the downloads that depend on the generator, given the generator or its factory."""
+    other_weights_by: str | None = None
+    """The option that names other weights. A spec that has it needs none of `weight_files`."""
     needs_extra: tuple[str, str] | None = None
     """The extra of this package that it needs, and a module by which that is known to be installed."""
     takes: Sequence[str] = ()

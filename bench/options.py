@@ -165,7 +165,8 @@ class RunOptions(ProtocolOptions):
     gan: Spec
     """The generator: a name, a checkpoint or `file.py:factory`. Options follow a colon: `biggan:class=207`."""
     predictors: Spec | None = None
-    """A name or `file.py:factory`. Default: the generator's."""
+    """A name or `file.py:factory`; `clip:prompts=FILE` for attributes in words; `A+B` for several sets. Default: the
+    generator's."""
     identity: Spec | None = None
     """Another identity network than the predictors' own: an extractor, or a set of predictors."""
     features: Spec | None = None
@@ -187,6 +188,8 @@ class RunOptions(ProtocolOptions):
     index: Annotated[str | Sequence[str] | Mapping[str, int | str], BeforeValidator(_as_list), REPEATABLE] = ()
     """Skip the search for an attribute, as `attribute=K` or `LABEL:attribute=K`. K may be a direction's name. Repeat
     it for each."""
+    indices_from: str | Path | None = None
+    """A run folder. Each method keeps the indices that it has there, for the attributes that both runs have."""
     tests: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
     """The tests to run, as `a,b`. `bench list` shows them all, and which are run by default."""
     strengths: Annotated[str | Sequence[float], BeforeValidator(_read_strengths)] = (UNIT_EDIT,)
@@ -219,12 +222,12 @@ class TrainOptions(Options):
     """`curvilinear`, `warped` or `linear`; or one that is fitted, with its options: `frechet`, `ganspace`,
     `interfacegan`, `local-basis`, `random`, `sefa`."""
     gan: Spec
-    """A differentiable generator: a name, a checkpoint or `file.py:factory`."""
+    """The generator: a name, a checkpoint or `file.py:factory`. Unsupervised training needs its gradients."""
     out: str | Path
     """The folder. The same command continues in it, and so does one with more `--steps`."""
     recipe: str | None = None
-    """`small`, `paper` (for this generator), or a row such as `paper-biggan`. Default: `small` on a CPU, else `paper`.
-    It decides the settings that you leave out."""
+    """`small`, `thumbnails`, `paper` (for this generator), or a row such as `paper-biggan`. It decides the settings
+    that you leave out. Default: `paper` on a GPU; on a CPU `thumbnails` if the generator has them, else `small`."""
     steps: Annotated[int | None, between(0, MAX_STEPS)] = None
     """Steps of the optimiser. With 0 the result is the untrained start."""
     directions: Annotated[int | None, between(1, MAX_SAMPLES)] = None
@@ -239,8 +242,14 @@ class TrainOptions(Options):
     """`difference`, `lenet` or `resnet18`."""
     linear_type: str | None = None
     """For `linear`: `orthogonal`, `projective` or `plain`."""
+    supervised: bool = False
+    """Learn one index for each attribute from the predictors. Neither they nor the generator need gradients."""
     predictors: Spec | None = None
-    """For `interfacegan`: those that teach it. Default: the generator's."""
+    """For `--supervised` and `interfacegan`: those that teach it. Default: the generator's."""
+    attributes: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
+    """For `--supervised`: those to learn and to hold, as `a,b`. Default: all that the predictors score."""
+    samples: Annotated[int | None, between(100, MAX_SAMPLES)] = None
+    """For `--supervised`: the images that are rendered to learn from. Default: 32,000."""
     precision: Annotated[str | None, one_of("float32", "bfloat16")] = None
     """Of the generator and the reconstructor, `float32` or `bfloat16`. Default: `bfloat16` on a GPU that has it,
     unless the edits are as short as the paper's warped ones."""

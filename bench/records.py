@@ -25,12 +25,14 @@ class ComponentRecord(Record):
     name: str
     spec: str
     hash: str
+    version: str | None = None
     probe: list[float] = []
     state: dict[str, str | None] = {}
     factory: str | None = None
     weight_files: dict[str, str] = {}
     provenance: JsonValue = None
     resize: str | None = None
+    identity_name: str | None = None
     distance: str | None = None
     taught_by: str | None = None
 

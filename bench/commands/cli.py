@@ -89,13 +89,18 @@ def rank(*runs: str, attributes: str | None = None) -> int:
 
     Args:
         runs: Run folders. Those with the same settings are ranked together, and those of other seeds are pooled.
+            Of runs with other predictors or generators, it says whether they order the methods alike.
         attributes: Average over the edits of these attributes alone, as `a,b`.
     """
+    from ..reporting.tables.agreement import agreements
     from ..reporting.tables.ranking import rankings
     from ..reporting.tables.terminal import show
     from .rank import read_setups
 
-    show(rankings(*read_setups(runs, attributes)))
+    setups, names = read_setups(runs, attributes)
+    show(rankings(setups, names))
+    for line in agreements(setups, names):
+        print(line)
     return 0
 
 

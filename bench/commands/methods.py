@@ -16,6 +16,7 @@ from ..protocol.pools import PROBE, Draw, draw_for
 from ..runs.schema import MethodRecord
 from ..scoring.batching import Batches
 from ..scoring.self_checks import check_editing
+from .earlier_run import EarlierRun
 
 MAX_DIRECTIONS = 100_000
 
@@ -73,10 +74,13 @@ def describe_editor(
     return MethodRecord(**facts, probe=summarise(shifts), num_directions=count, index=dict(given))
 
 
-def _build(found: FoundSpec, batches: Batches) -> LoadedEditor | EditorError:
+def _build(found: FoundSpec, batches: Batches, earlier: EarlierRun | None) -> LoadedEditor | EditorError:
     calls = batches.networks
+    generator, predictors = calls.generator.entered(), calls.readers["scores"]
+    if earlier and "predictors" in found.factory_traits.takes:
+        generator, predictors = earlier.teachers(calls)
     try:
-        return found.build(calls.generator.entered(), device=calls.device, predictors=calls.readers["scores"])
+        return found.build(generator, device=calls.device, predictors=predictors)
     except NotTrainedError as error:  # An editor's factory does not know the generator's spec.
         raise NotTrainedError(error.cause, error.method, calls.generator.spec) from error
     except EditorError as error:  # Such an editor has failed, which must not stop the others.
@@ -84,20 +88,29 @@ def _build(found: FoundSpec, batches: Batches) -> LoadedEditor | EditorError:
 
 
 def load_methods(
-    options: RunOptions, found: Mapping[str, FoundSpec], batches: Batches, attributes: Sequence[str]
+    options: RunOptions,
+    found: Mapping[str, FoundSpec],
+    batches: Batches,
+    attributes: Sequence[str],
+    earlier: EarlierRun | None,
 ) -> dict[str, Method]:
     choices = read_choices(options.index, attributes, found)  # A typing error should not have to wait for a long fit.
     methods = {}
     for label, each in found.items():
-        editor = _build(each, batches)
+        kept = earlier.indices(label, attributes) if earlier else {}
+        editor = _build(each, batches, earlier)
         if isinstance(editor, EditorError):
             methods[label] = Method(None, MethodRecord(name=each.name, spec=each.spec, hash="", error=str(editor)))
             continue
         if editor.traits.edits_in == "w+" and not batches.networks.generator.traits.num_layers:
             raise InputError(f"'{label}' edits in W+, and the generator declares no num_layers.")
         count = editor.object.num_directions
-        given = given_indices(label, choices, count, editor.traits, attributes)
+        given = given_indices(label, choices, count, editor.traits, attributes, kept)
+        if earlier:
+            earlier.check_same_editor(label, describe_component(editor, batches.networks.generator.object))
         record = describe_editor(batches, editor, given, attributes)
+        if earlier and record.offers is None:
+            record.indices_from = earlier.folder.resolve().name
         if record.is_searched(attributes) and count > MAX_DIRECTIONS:
             raise InputError(
                 f"'{label}' has {count:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "

@@ -27,6 +27,7 @@ from ..protocol.tests import TESTS
 from ..records import ComponentRecord
 from ..runs.schema import FORMAT_VERSION, RunRecord, StoredSettings
 from ..runs.write import refuse_conflicts, stored_record
+from .earlier_run import EarlierRun
 from .methods import Method, find_methods, load_methods
 from .networks import Networks, fetch_ahead, load_networks
 
@@ -138,6 +139,7 @@ def _new_record(networks: Networks, settings: Settings, bound: list[str], method
 def prepare(options: RunOptions, device: torch.device) -> Prepared:
     """Raise `InputError` for whatever is wrong with `options`, with the cheapest checks first."""
     asked, found = _asked_for(options), find_methods(options)
+    earlier = None if options.indices_from is None else EarlierRun.open(options.indices_from, found)
     stored = stored_record(options.folder)
     repeated = _repeated(stored, found)
     bound = bound_by([*asked, *repeated])
@@ -164,7 +166,7 @@ def prepare(options: RunOptions, device: torch.device) -> Prepared:
         known_so_far = [name for name in bound if name != "reference"]
         refuse_conflicts(options.folder, stored, _new_record(networks, settings, known_so_far, {}))
 
-    methods = load_methods(options, found, networks.batches, settings.attributes)
+    methods = load_methods(options, found, networks.batches, settings.attributes, earlier)
     given_reference = _read_reference(reference_path, networks) if reference_path and "reference" in bound else None
     if reference_path and given_reference:
         settings = settings.model_copy(update={"reference": given_reference.digest})

@@ -97,10 +97,12 @@ def _check_steps(what: str, steps: Any) -> None:
         )
 
 
-def adopt(kind: Kind, made: Any, name: str, spec: str, source: Path | None = None) -> Component[Any, Any]:
-    """Check that an object is a component of its kind, and read its optional members."""
+def adopt(
+    kind: Kind, made: Any, name: str, spec: str, source: Path | None = None, may_lack: str = ""
+) -> Component[Any, Any]:
+    """Check that an object is a component of its kind, apart from the member `may_lack`, and read its optional ones."""
     what = f"The {kind} '{spec}'"
-    if missing := [member for member in REQUIRED[kind] if not hasattr(made, member)]:
+    if missing := [member for member in REQUIRED[kind] if member != may_lack and not hasattr(made, member)]:
         raise InputError(
             f"{what} is a {type(made).__name__}, which lacks {', '.join(missing)}. "
             f"It must have {', '.join(REQUIRED[kind])}."

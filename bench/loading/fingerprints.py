@@ -17,6 +17,7 @@ from torch import Tensor
 from ..contracts import EditorTraits, ReaderTraits
 from ..files import sha256
 from ..records import ComponentRecord
+from .combined import Combined
 from .components import Component
 from .state import State, array_bytes, take_state
 
@@ -49,6 +50,9 @@ def _tensors(root: Any, apart_from: Any) -> Iterator[Tensor]:
 
 def content_hash(component: Component[Any, Any], apart_from: Any = None) -> str:
     """Hash the plug-in file and the tensors, or the component's own `fingerprint` in their place."""
+    if isinstance(component.object, Combined):
+        hashes = [(part.source and part.name, content_hash(part, apart_from)) for part in component.object.parts]
+        return hashlib.sha256(repr(hashes).encode()).hexdigest()
     if isinstance(component.traits.fingerprint, str):
         return hashlib.sha256(component.traits.fingerprint.encode()).hexdigest()
     digest = hashlib.sha256(component.source.read_bytes() if component.source else b"")
@@ -60,6 +64,9 @@ def content_hash(component: Component[Any, Any], apart_from: Any = None) -> str:
 
 def state_of(component: Component[Any, Any], apart_from: Any = None) -> State:
     """List the component's state. One that has a `fingerprint` vouches for its state with that."""
+    if isinstance(component.object, Combined):
+        states = [(part.name, state_of(part, apart_from)) for part in component.object.parts]
+        return {f"{name}: {key}": value for name, state in states for key, value in state.items()}
     return {} if isinstance(component.traits.fingerprint, str) else take_state(component.object, apart_from)
 
 
@@ -79,11 +86,13 @@ def describe_component(component: Component[Any, Any], apart_from: Any = None) -
     facts: dict[str, Any] = {
         "factory": component.name if component.source else None,  # Two factories of one file have one hash.
         "weight_files": {file.place: sha256(file.fetch()) for file in traits.weight_files},
+        "version": traits.version and str(traits.version),
         "provenance": traits.provenance,
         "state": state_of(component, apart_from),
     }
     if isinstance(traits, ReaderTraits):
         facts |= {"resize": traits.resize_description, "distance": traits.distance_name}
+        facts["identity_name"] = traits.identity_name
     if isinstance(traits, EditorTraits) and traits.taught_by:
         facts["taught_by"] = str(traits.taught_by)
     present = json.loads(json.dumps({key: value for key, value in facts.items() if value}, default=str))

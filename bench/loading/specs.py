@@ -4,8 +4,8 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -18,7 +18,8 @@ from ..devices import exact_float32
 from ..errors import EditorError, InputError, describe, unknown
 from ..weights.lookup import WeightFile, fetch_all
 from . import user_files
-from .components import Component, Kind, adopt
+from .combined import Combined
+from .components import Component, Kind, LoadedReader, adopt
 from .spec_options import accepts, call_with, split_options
 
 Spec = str | os.PathLike[str]
@@ -37,6 +38,9 @@ class FoundSpec:
     factory: Callable[..., Any]
     source: Path | None = None
     point: EntryPoint | None = None
+    parts: tuple["FoundSpec", ...] = ()
+    """The sets of predictors that it combines. The factory is then given those, loaded, and the device."""
+    may_lack: str = ""
 
     @property
     def registered_factory(self) -> Any:
@@ -52,7 +56,11 @@ class FoundSpec:
 
     def needs(self, generator: Any = None) -> list[WeightFile]:
         """Refuse a missing extra, and return the weight files to fetch. `generator` may be its factory."""
+        if self.parts:
+            return [file for part in self.parts for file in part.needs(generator)]
         traits = self.factory_traits
+        if traits.other_weights_by in split_options(self.spec)[1]:
+            return []
         extra, module = traits.needs_extra or (None, None)
         if module and module not in sys.modules and not importlib.util.find_spec(module):
             raise InputError(
@@ -65,6 +73,8 @@ class FoundSpec:
     def build(self, *arguments: Any, device: Device = "cpu", **offered: Any) -> Component[Any, Any]:
         """Of `offered`, a registered factory gets what its member `takes` names, unless an option overrides it."""
         fetch_all(self.needs(*arguments))
+        if self.parts:
+            arguments = ([part.build(device=device) for part in self.parts], device)
         offered["device"] = device
         taken = {name: offered[name] for name in self.factory_traits.takes if name in offered}
         try:
@@ -84,7 +94,7 @@ class FoundSpec:
             made = _Called(made)
         if isinstance(made, torch.nn.Module):
             made.to(device).eval()
-        return adopt(self.kind, made, self.name, self.spec, self.source)
+        return adopt(self.kind, made, self.name, self.spec, self.source, self.may_lack)
 
 
 class _Called(torch.nn.Module):
@@ -127,6 +137,28 @@ def split_label(text: str) -> tuple[str | None, str]:
     return (None, text) if cut is None else (text[:cut], text[cut + 1 :])
 
 
+def split_sets(text: str) -> list[str]:
+    """Split `A+B` into sets of predictors. A `+` that belongs to a path or to an option's value stays."""
+
+    def exists(spec: str) -> bool:
+        return _exists("predictors", _split_options(spec.strip())[0])
+
+    path = re.sub(r"(?<=\.py):[^:/\\]*$", "", _split_options(text)[0])
+    after_path = len(path) if exists(text) else 0
+    for cut in (match.start() for match in re.compile(r"\+").finditer(text, after_path)):
+        first, rest = text[:cut], text[cut + 1 :]
+        starts_a_set = any(exists(rest[: end.start()]) for end in re.finditer(r"\+|$", rest))
+        if starts_a_set or (exists(first) and not exists(text)):
+            return [first.strip(), *split_sets(rest)]
+    return [text.strip()]
+
+
+def _find_combined(sets: Sequence[Any]) -> FoundSpec:
+    parts = tuple(replace(find("predictors", each), may_lack="embed") for each in sets)
+    name, spec = "+".join(part.name for part in parts), "+".join(part.spec for part in parts)
+    return FoundSpec("predictors", name, spec, Combined, parts=parts)
+
+
 def _call_factory(path: Path, name: str, options: Mapping[str, Any], *arguments: Any) -> Any:
     module = user_files.execute(path)
     if not callable(getattr(module, name, None)):
@@ -156,6 +188,9 @@ def find(kind: Kind, spec: Any) -> FoundSpec:
     """Look a spec up without loading it. Anything but a string or a path is taken as the object itself."""
     if isinstance(spec, FoundSpec):
         return spec
+    sets = split_sets(spec) if kind == "predictors" and isinstance(spec, str) else spec
+    if kind == "predictors" and isinstance(sets, list | tuple) and len(sets) > 1:
+        return _find_combined(sets)
     if not isinstance(spec, str | os.PathLike):
         return FoundSpec(kind, type(spec).__name__, type(spec).__name__, lambda *_: spec)
     names, text = registered(kind), os.fspath(spec)
@@ -189,6 +224,14 @@ def find_embedder(spec: Any) -> FoundSpec:
     )
 
 
+def load_adapted(spec: Any, generator: Generator, device: Device) -> LoadedReader:
+    """Load a set of predictors, and show it the generator whose images it will read."""
+    predictors = find("predictors", spec).build(device=device)
+    if predictors.traits.adapt_to:
+        predictors.traits.adapt_to(generator)
+    return predictors
+
+
 def load_generator(spec: Spec, device: Device = "cpu") -> Generator:
     """Load a generator by name, from a checkpoint, or from `file.py:factory`."""
     return find("generator", spec).build(device=device).object
@@ -200,7 +243,7 @@ def load_editor(spec: Spec, generator: Generator, device: Device = "cpu") -> Edi
 
 
 def load_predictors(spec: Spec, device: Device = "cpu") -> Predictors:
-    """Load a set of predictors by name or from `file.py:factory`."""
+    """Load a set of predictors by name or from `file.py:factory`, or several as `A+B`."""
     return find("predictors", spec).build(device=device).object
 
 

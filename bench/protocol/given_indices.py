@@ -79,10 +79,11 @@ def _index_of(label: str, written: str, names: list[str]) -> int:
 
 
 def given_indices(
-    label: str, choices: Choices, count: int, traits: EditorTraits, attributes: Sequence[str]
+    label: str, choices: Choices, count: int, traits: EditorTraits, attributes: Sequence[str], kept: Mapping[str, int]
 ) -> dict[str, int]:
-    """Return the indices that need no search: those that the user chose, and those that the editor declares."""
+    """Return the indices that need no search: the editor's own, those `kept` from a run, and over both the user's."""
     indices = {name: int(index) for name, index in (traits.attribute_indices or {}).items() if name in attributes}
+    indices |= kept
     # An option with a label overrides one without, which is not meant for an editor that knows its own indices.
     for_all = choices[None] if traits.attribute_indices is None else {}
     for name, written in (for_all | choices[label]).items():

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..protocol.declarations import Tolerance
+from ..protocol.declarations import Stage, Tolerance
 from ..protocol.samples import Samples
 from ..protocol.stages import STAGE_OF, STAGES, TABLES
 from ..protocol.variants import VARIANTS
@@ -113,6 +113,12 @@ class Setup:
 
     def name_of(self, role: str) -> str:
         return self.record.components[role].name
+
+    def title_of(self, test: Stage) -> str:
+        """Return what a ranked test is called here. An embedding that is no identity goes by its own name."""
+        assert test.ranking
+        reader = self.record.components.get("identity") if test.name == "identity" else None
+        return reader.identity_name.capitalize() if reader and reader.identity_name else test.ranking.title
 
     @property
     def title(self) -> str:

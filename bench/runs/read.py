@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from lzma import LZMAError
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,8 @@ from ..protocol.stages import STAGE_OF, TABLES
 from .csv_files import read_csv
 from .schema import FORMAT_VERSION, RECORD, Results, RunRecord, migrated
 
+PACKED = ".xz"
+"""A table may be compressed with xz, and then has this after its name."""
 RESTORE = "Repeat the `bench run` command that made it, which makes a missing file again."
 
 
@@ -42,12 +45,14 @@ def rows_of_stages(table: str, rows: pd.DataFrame, pairs: Collection[tuple[str, 
 def _read_table(folder: Path, name: str, record: RunRecord) -> pd.DataFrame:
     """Read the rows that `run.json` vouches for. Any others are from a command that was cut short."""
     path = folder / f"{name}.csv"
+    if not path.exists() and path.with_name(path.name + PACKED).exists():
+        path = path.with_name(path.name + PACKED)
     finished = [(label, stage) for label, method in record.methods.items() for stage in method.stages]
     if not finished or not path.exists():
         return TABLES[name].conform()
     try:
         return rows_of_stages(name, read_csv(path, TABLES[name]), finished)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, EOFError, LZMAError) as error:
         raise InputError(f"Cannot read {path} ({describe(error)}). Delete it. {RESTORE}") from error
 
 

@@ -35,6 +35,8 @@ class MethodRecord(ComponentRecord):
     num_directions: int = 0
     index: dict[str, int] = Field(default_factory=dict)
     """The indices that the user gave, or that the editor declares."""
+    indices_from: str | None = None
+    """The name of the run folder that some of those indices were taken from."""
     match: str | None = None
     search_truncation: float | None = None
     offers: list[str] | None = None

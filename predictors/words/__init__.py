@@ -1,0 +1,1 @@
+"""`clip`: attributes that are described in words, for a generator of anything."""
