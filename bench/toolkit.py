@@ -1,4 +1,4 @@
-"""What a trainer needs of the benchmark: to load its generator, and to check and describe it as a run would."""
+"""What a trainer needs of the benchmark: to load its networks, and to check, describe and use them as a run would."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,14 +7,23 @@ import torch
 from torch import Tensor
 
 from .devices import full_precision
-from .loading.components import LoadedGenerator
+from .loading.components import LoadedGenerator, LoadedReader
 from .loading.fingerprints import describe_component, summarise
-from .loading.specs import FoundSpec, find
+from .loading.specs import FoundSpec, find, load_adapted
 from .records import ComponentRecord
 from .scoring.checked_calls import CheckedCalls
 from .scoring.self_checks import check_rendering, check_sampling, checked_sample
+from .scoring.standalone import read_latents
 
-__all__ = ["FoundSpec", "LoadedGenerator", "describe_generator", "find", "same_generator"]
+__all__ = [
+    "FoundSpec",
+    "LoadedGenerator",
+    "describe_generator",
+    "find",
+    "load_teacher",
+    "read_latents",
+    "same_component",
+]
 
 
 def describe_generator(generator: LoadedGenerator, device: torch.device) -> tuple[dict[str, Any], Tensor]:
@@ -29,6 +38,16 @@ def describe_generator(generator: LoadedGenerator, device: torch.device) -> tupl
     return facts | space, images
 
 
-def same_generator(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
-    """Compare two records that `describe_generator` has made."""
+def load_teacher(spec: Any, generator: LoadedGenerator, device: torch.device) -> tuple[LoadedReader, dict[str, Any]]:
+    """Load predictors for a generator. Return them, and a record of them that JSON can hold."""
+    with full_precision():
+        predictors = load_adapted(spec, generator.entered(), device)
+        record = describe_component(predictors, generator.object)
+        calls = CheckedCalls(generator, {"scores": predictors}, device)
+        record.probe = summarise(calls.read("scores", calls.render(checked_sample(generator, 2, 0))))
+    return predictors, {key: value for key, value in record.as_json().items() if key != "state"}
+
+
+def same_component(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Compare two records that `describe_generator` or `load_teacher` has made."""
     return ComponentRecord.model_validate(first).is_same(ComponentRecord.model_validate(second))

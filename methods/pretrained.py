@@ -15,6 +15,15 @@ from .formats.compatibility import Network
 
 FOLDER = Path(__file__).with_name("trained")
 """Our editors, trained in the W space of StyleGAN2-FFHQ as docs/training.md describes."""
+VERSIONS = {
+    "curvilinear": "2",
+    "warped": "2",
+    "linear": "2",
+    "curvilinear-supervised": "1",
+    "warped-supervised": "1",
+    "linear-supervised": "1",
+}
+"""An editor's version rises whenever its weights are replaced."""
 
 LINEAR = {
     "SNGAN_MNIST": "rzurpt5gzb14a1q/pretrained_mnist",
@@ -49,19 +58,40 @@ WARPED = {
 """The Dropbox address of the warped editor for each kind of generator, and the SHA-256 of its archive."""
 
 
+def _shipped(name: str, generator: Generator) -> Editor:
+    editor: Any = stored.load(FOLDER / name, generator, name)
+    editor.version = VERSIONS[name]
+    return editor
+
+
 def curvilinear(generator: Generator) -> Editor:
     """Commuting edits along learned curves (DeCurvEd), for FFHQ."""
-    return stored.load(FOLDER / "curvilinear", generator, "curvilinear")
+    return _shipped("curvilinear", generator)
 
 
 def warped(generator: Generator) -> Editor:
     """Edits along learned vector fields (WarpedGANSpace), for FFHQ."""
-    return stored.load(FOLDER / "warped", generator, "warped")
+    return _shipped("warped", generator)
 
 
 def linear(generator: Generator) -> Editor:
     """Learned orthogonal directions (LinearGANSpace), for FFHQ."""
-    return stored.load(FOLDER / "linear", generator, "linear")
+    return _shipped("linear", generator)
+
+
+def curvilinear_supervised(generator: Generator) -> Editor:
+    """Commuting edits along learned curves, one for each of compact's attributes, for FFHQ (supervised)."""
+    return _shipped("curvilinear-supervised", generator)
+
+
+def warped_supervised(generator: Generator) -> Editor:
+    """A learned vector field for each of compact's attributes, for FFHQ (supervised)."""
+    return _shipped("warped-supervised", generator)
+
+
+def linear_supervised(generator: Generator) -> Editor:
+    """A learned direction for each of compact's attributes, for FFHQ (supervised)."""
+    return _shipped("linear-supervised", generator)
 
 
 def _describes(method: str, gan_type: str, path: Path) -> bool:

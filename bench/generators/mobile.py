@@ -1,8 +1,10 @@
 """`stylegan2-mobile`: a student of StyleGAN2-FFHQ config-f that keeps the teacher's W space."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 
 from ..errors import InputError, describe
@@ -10,6 +12,7 @@ from ..weights.lookup import WeightFile, WheelFile
 from .base import Styled, in_parts
 from .mobile_network import NUM_LAYERS, RGB_STYLE, Constants, Synthesis, mapping_layers
 from .openvino_ir import read_constants
+from .thumbnail import THUMBNAIL_FILE, Thumbnail
 
 SIDE = 1024
 WEIGHTS = tuple(
@@ -41,6 +44,15 @@ def read_graph(graph: WeightFile, blob: WeightFile) -> Constants:
         ) from error
 
 
+@cache
+def _thumbnail(device: torch.device) -> Thumbnail:
+    """Load the network of the thumbnails. It is no part of a generator, whose images do not depend on it."""
+    with torch.random.fork_rng(devices=[]):
+        network = Thumbnail().requires_grad_(False)
+    network.load_state_dict(load_file(THUMBNAIL_FILE))
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 class FaceGenerator(Styled):
     """What the mobile and draft generators share: the published networks, and their W space."""
 
@@ -55,6 +67,11 @@ class FaceGenerator(Styled):
         mapping, synthesis = read_graph(*WEIGHTS[:2]), read_graph(*WEIGHTS[2:])
         super().__init__(mapping_layers(mapping), space, truncation, "StyleGAN2-FFHQ")
         self.synthesis = Synthesis(synthesis)
+
+    def thumbnails(self, latents: Tensor) -> Tensor:
+        """Paint (B, dim) latents at 32 px, for a small share of the cost of their images."""
+        w = self.per_layer(latents)[:, 0]
+        return _thumbnail(w.device)(w.float())
 
     def style_weights(self) -> list[Tensor]:
         layers = [[self.synthesis.stem]]

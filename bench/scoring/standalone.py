@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,10 @@ from torch import Tensor
 
 from ..contracts import Generator
 from ..devices import full_precision
-from ..edits import Cells
+from ..edits import Cells, Output
 from ..errors import InputError
 from ..loading import specs
-from ..loading.components import Component, adopt
+from ..loading.components import Component, LoadedReader, adopt
 from ..loading.fingerprints import content_hash, state_of
 from ..loading.specs import Device
 from ..loading.state import settled
@@ -23,12 +24,13 @@ from ..locks import file_lock
 from ..metrics.intervals import Array
 from ..progress import Progress
 from ..weights.lookup import cache_folder
+from ..workers import is_follower
 from .batching import Batches
 from .cache import ScoreCache, open_cache
-from .checked_calls import CheckedCalls
+from .checked_calls import CheckedCalls, Rows
 from .distributed import Renderers
 from .scorer import Scorer
-from .self_checks import check_pixels
+from .self_checks import RANGE_IMAGES, check_pixels, checked_sample
 
 
 def _cache_file(networks: CheckedCalls, latents: Tensor) -> Path:
@@ -39,7 +41,9 @@ def _cache_file(networks: CheckedCalls, latents: Tensor) -> Path:
     networks.read("scores", networks.render(latents[:1]))
     after = [state_of(generator), state_of(predictors, generator.object)]
     states = [settled(*pair) for pair in zip(before, after, strict=True)]
-    text = json.dumps([hashes, states, networks.attributes], sort_keys=True)
+    # Only one process can have a file open, so each further worker keeps its own.
+    worker = os.environ["RANK"] if is_follower() else "0"
+    text = json.dumps([hashes, states, networks.attributes, worker], sort_keys=True)
     return cache_folder() / "scores" / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.sqlite"
 
 
@@ -53,6 +57,29 @@ def _lasting_cache(path: Path) -> Iterator[ScoreCache]:
         except (OSError, InputError):
             cache = stack.enter_context(open_cache(None))
         yield cache
+
+
+def read_latents(
+    generator: Generator, predictors: LoadedReader, latents: Tensor, device: Device, outputs: Sequence[Output]
+) -> Rows:
+    """Return the rows of `scores`, in the order of the attributes' sorted names, and of `identity` if it is asked for.
+
+    They are kept in the user's cache, as those of `score_latents` are. Only the leading worker shows its progress.
+    """
+    with full_precision():
+        loaded = adopt("generator", generator, type(generator).__name__, type(generator).__name__)
+        networks = CheckedCalls(loaded, dict.fromkeys(outputs, predictors), torch.device(device))
+        batches = Batches(networks)
+        path = _cache_file(networks, latents)
+        check_pixels(networks, [predictors], checked_sample(loaded, RANGE_IMAGES, 0), batches.batch.size)
+        progress = Progress(len(latents) * len(outputs), quiet=is_follower())
+        with _lasting_cache(path) as cache, progress.bar:
+            scorer = Scorer(Renderers(batches), cache, progress.advance)
+            if scorer.stale_output(latents.device):
+                cache.clear()
+            progress.start("Scoring latents", len(latents) * len(outputs))
+            cells = Cells.grid(len(latents), [[]])
+            return {output: scorer.measure(None, latents, cells, output, also=outputs) for output in outputs}
 
 
 def score_latents(
@@ -70,21 +97,9 @@ def score_latents(
         device: Where the generator is, and where the predictors are put. By default it is that of the latents.
     """
     device = device or latents.device
-    with full_precision():
-        loaded = adopt("generator", generator, type(generator).__name__, type(generator).__name__)
-        if not isinstance(predictors, Component):
-            predictors = specs.find("predictors", predictors).build(device=device)
-            if predictors.traits.adapt_to:
-                predictors.traits.adapt_to(generator)
-        networks = CheckedCalls(loaded, {"scores": predictors}, torch.device(device))
-        batches = Batches(networks)
-        path = _cache_file(networks, latents)
-        check_pixels(networks, [predictors], loaded.object.sample(6, 0), batches.batch.size)
-        progress = Progress(len(latents))
-        with _lasting_cache(path) as cache, progress.bar:
-            scorer = Scorer(Renderers(batches), cache, progress.advance)
-            if scorer.stale_output(latents.device):
-                cache.clear()
-            progress.start("Scoring latents", len(latents))
-            rows = scorer.measure(None, latents, Cells.grid(len(latents), [[]]), "scores").astype(float)
-    return {name: rows[:, networks.attributes.index(name)] for name in predictors.object.steps}
+    if not isinstance(predictors, Component):
+        with full_precision():
+            predictors = specs.load_adapted(predictors, generator, device)
+    rows = read_latents(generator, predictors, latents, device, ["scores"])["scores"]
+    steps = predictors.object.steps
+    return {name: rows[:, sorted(steps).index(name)] for name in steps}

@@ -14,6 +14,10 @@ class Trainable(nn.Module):
     """The bound on z in its training, which its search then keeps to."""
     provenance: dict[str, Any] | None = None
     """Where its weights came from, for `run.json`."""
+    attribute_indices: dict[str, int] | None = None
+    taught_by: str | None = None
+    direction_names: list[str] | None = None
+    version: str | None = None
 
     def layout(self) -> dict[str, Any]:
         """Return the arguments that build an editor of this shape."""

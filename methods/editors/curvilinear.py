@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from bench.errors import EditorError
 
 from .base import Trainable
+from .directions import coordinates_along
 from .flow import Flow
 
 DURATION = 0.1
@@ -28,7 +29,8 @@ USUAL_SWEEP_RANGE = 3.0
 class Curvilinear(Trainable):
     """The editor that takes z to f⁻¹(f(z) + t e_k), where f is a flow followed by a rotation.
 
-    `directions` holds the rotation's first rows. The paper has no rotation, so they start as e_k.
+    `directions` holds the rotation's first rows. The paper has no rotation, so they start as e_k. A supervised
+    editor's are neither orthogonal nor of length 1, since each is one step of its attribute.
     """
 
     def __init__(
@@ -50,7 +52,7 @@ class Curvilinear(Trainable):
 
     def coordinates(self, z: Tensor) -> Tensor:
         """Return the editable part of f(z), (B, num_directions). An edit adds its amount to one column."""
-        return self.flow(z) @ self.directions.T
+        return coordinates_along(self.directions, self.flow(z))
 
     def _shift_and_return(self, v: Tensor, index: Tensor, amount: Tensor) -> Tensor:
         return self.flow.inverse(v + amount[:, None] * self.directions[index])
@@ -59,8 +61,11 @@ class Curvilinear(Trainable):
         return self._shift_and_return(self.flow(z), index, amount)
 
     def edit_with_penalty(self, z: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
-        """The penalty is the mean square of Hutchinson's estimate of log det ∂f/∂z."""
-        v, estimates = self.flow.with_estimates(z, probes)
+        """The penalty is the mean square of Hutchinson's estimate of log det ∂f/∂z, at as many z as have probes."""
+        count = probes.shape[1]
+        v, estimates = self.flow.with_estimates(z[:: len(z) // count][:count], probes)
+        if count < len(z):
+            v = self.flow(z)
         return self._shift_and_return(v, index, amount), estimates.sum(dim=1).square().mean()
 
     @torch.no_grad()

@@ -18,18 +18,21 @@ ROUNDING = 1e-5
 class Linear(Trainable):
     """The editor that takes z to z + shift, where the shift depends on `linear_type`.
 
-    - orthogonal: t d_k, with orthonormal directions. Only these edits add up and undo.
+    - orthogonal: t d_k, with orthonormal directions.
+    - free: t d_k, with any directions. A supervised editor has these.
     - plain: t d_k + b.
     - projective: t d_k + b, scaled to length |t|.
+
+    Only the first two add up and undo.
     """
 
     def __init__(self, dim: int, num_directions: int, linear_type: str = "orthogonal") -> None:
         super().__init__()
-        if linear_type not in TYPES:
-            raise ValueError(f"linear_type must be one of {', '.join(TYPES)}, not {linear_type!r}")
+        if linear_type not in (*TYPES, "free"):
+            raise ValueError(f"linear_type must be one of {', '.join(TYPES)} or free, not {linear_type!r}")
         self.num_directions, self.linear_type = num_directions, linear_type
         self.directions = nn.Parameter(torch.eye(num_directions, dim))
-        self.bias = None if linear_type == "orthogonal" else nn.Parameter(torch.zeros(dim))
+        self.bias = None if linear_type in ("orthogonal", "free") else nn.Parameter(torch.zeros(dim))
 
     def layout(self) -> dict[str, Any]:
         return {"dim": self.directions.shape[1], "num_directions": self.num_directions, "linear_type": self.linear_type}

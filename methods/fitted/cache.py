@@ -39,35 +39,42 @@ def _digest(text: str, tensors: Iterable[Tensor]) -> str:
     return digest.hexdigest()
 
 
-def _file(settings: Mapping[str, Any], data: Iterable[Tensor]) -> Path:
-    code = [sha256(source) for source in sorted(CODE.glob("*.py"))]
+def _file(settings: Mapping[str, Any], data: Iterable[Tensor], code: Path) -> Path:
+    sources = [sha256(source) for source in sorted(code.glob("*.py"))]
     versions = [version(library) for library in LIBRARIES]
-    name = _digest(repr([settings, code, versions]), data)[:32]
+    name = _digest(repr([settings, sources, versions]), data)[:32]
     return cache_folder() / "fits" / f"{name}.safetensors"
 
 
-def _read(path: Path) -> Fit | None:
-    """Return the stored fit, or None if there is none or it is damaged."""
+def _checksum(tensors: Mapping[str, Tensor]) -> str:
+    names = sorted(tensors)
+    return _digest(repr(names), [tensors[name] for name in names])
+
+
+def _read(path: Path) -> dict[str, Tensor] | None:
+    """Return the stored tensors, or None if there are none or they are damaged."""
     with suppress(OSError, SafetensorError, KeyError, TypeError), safe_open(path, "pt") as stored:
-        directions, notes = stored.get_tensor("directions"), stored.metadata()
-        if _digest(notes["facts"], [directions]) == notes["checksum"]:
-            return Fit(directions, json.loads(notes["facts"]))
+        tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        if _checksum(tensors) == stored.metadata()["checksum"]:
+            return tensors
     return None
 
 
-def _write(path: Path, fit: Fit) -> None:
-    facts = json.dumps(fit.facts)
-    notes = {"facts": facts, "checksum": _digest(facts, [fit.directions])}
+def _write(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    contiguous = {name: value.contiguous() for name, value in tensors.items()}
     with suppress(OSError), whole_file(path) as scratch:
-        scratch.write_bytes(save({"directions": fit.directions.contiguous()}, notes))
+        scratch.write_bytes(save(contiguous, {"checksum": _checksum(tensors)}))
 
 
-def remembered(fit: Callable[[], Fit], settings: Mapping[str, Any], data: Iterable[Tensor]) -> Fit:
+def remembered_tensors(
+    fit: Callable[[], dict[str, Tensor]], settings: Mapping[str, Any], data: Iterable[Tensor], code: Path
+) -> dict[str, Tensor]:
     """Return what `fit` gives, from the cache if it is there. A damaged or read-only cache only costs time.
 
-    `settings` and `data` together must decide the fit: whatever they leave out can change without being noticed.
+    `settings`, `data` and the Python files in the folder `code` together must decide the fit: whatever they leave out
+    can change without being noticed.
     """
-    path = _file(settings, data)
+    path = _file(settings, data, code)
     if stored := _read(path):
         return stored
     start = time.monotonic()
@@ -76,3 +83,14 @@ def remembered(fit: Callable[[], Fit], settings: Mapping[str, Any], data: Iterab
     if time.monotonic() - start > WORTH_KEEPING:
         _write(path, fresh)
     return fresh
+
+
+def remembered(fit: Callable[[], Fit], settings: Mapping[str, Any], data: Iterable[Tensor]) -> Fit:
+    """Do as `remembered_tensors` does, for a fit of directions by the code of this package."""
+
+    def as_tensors() -> dict[str, Tensor]:
+        directions, facts = fit()
+        return {"directions": directions, "facts": torch.tensor(list(json.dumps(facts).encode()), dtype=torch.uint8)}
+
+    found = remembered_tensors(as_tensors, settings, data, CODE)
+    return Fit(found["directions"], json.loads(found["facts"].numpy().tobytes()))

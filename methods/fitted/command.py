@@ -13,7 +13,7 @@ from bench.errors import InputError
 from bench.files import locked_folder
 from bench.loading.spec_options import accepts, split_options
 from bench.options import TrainOptions
-from bench.toolkit import describe_generator, same_generator
+from bench.toolkit import describe_generator, same_component
 from bench.workers import is_follower
 
 from ..formats import compatibility
@@ -50,7 +50,7 @@ def _refuse_another(options: TrainOptions, record: dict[str, Any], editor: Any =
     folder = options.folder
     if (folder / stored.RECORD).exists():
         found = stored.read_record(folder)
-        alike = found.get("spec") == record["spec"] and same_generator(found["generator"], record["generator"])
+        alike = found.get("spec") == record["spec"] and same_component(found["generator"], record["generator"])
         if alike and (editor is None or _same_tensors(editor, folder)):
             return
         what = f"a {found.get('spec', found['method'])} editor of '{found['generator']['spec']}', made in another way"

@@ -1,4 +1,4 @@
-"""InterFaceGAN (Shen et al., 2020): for each attribute, the normal of a linear SVM. The one supervised method."""
+"""InterFaceGAN (Shen et al., 2020): for each attribute, the normal of a linear SVM."""
 
 import os
 import re
@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
+from torch import Tensor
 
 import bench
 from bench import Generator, GeneratorTraits
@@ -70,6 +72,25 @@ def _fit(latents: Array, scores: Mapping[str, Array], extremes: float) -> Fit:
     return Fit(torch.tensor(np.stack(normals)), {"training_accuracy": accuracies})
 
 
+def conditioned(normals: Tensor) -> Tensor:
+    """Take from each normal its projection on the span of all the others, as the paper's conditional edits do.
+
+    >>> conditioned(torch.tensor([[1.0, 0.0], [1.0, 1.0]])).round(decimals=3).abs()
+    tensor([[0.5000, 0.5000],
+            [0.0000, 1.0000]])
+    """
+    remainders = []
+    for place, normal in enumerate(normals):
+        others = F.normalize(torch.cat([normals[:place], normals[place + 1 :]]))
+        remainders.append(normal - normal @ torch.linalg.pinv(others) @ others)
+        if remainders[-1].norm() < 1e-6 * normal.norm():
+            raise InputError(
+                f"interfacegan cannot hold the other attributes: the normal of index {place} is a combination of "
+                "theirs. Leave conditional=true out, or use predictors with fewer attributes."
+            )
+    return torch.stack(remainders)
+
+
 def _name_of(predictors: Any) -> str:
     """Return what the tables call the predictors, which come as a spec, from a run, or as a bare object."""
     if isinstance(predictors, str | os.PathLike):
@@ -83,6 +104,7 @@ def interfacegan(
     predictors: Any = None,
     samples: int = SAMPLES,
     extremes: float = EXTREMES,
+    conditional: bool = False,
     seed: int = 0,
     device: str | torch.device = "cpu",
 ) -> Directions:
@@ -108,10 +130,10 @@ def interfacegan(
         data=[rows, *(torch.tensor(column) for column in scores.values())],
     )
     return Directions(
-        normals,
+        conditioned(normals) if conditional else normals,
         names=list(facts["training_accuracy"]),
         fitted_by="interfacegan",
-        provenance={"samples": samples, "extremes": extremes, "seed": seed, **facts},
+        provenance={"samples": samples, "extremes": extremes, "seed": seed, "conditional": conditional, **facts},
         taught_by=_name_of(predictors),
     )
 

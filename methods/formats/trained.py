@@ -106,7 +106,11 @@ def load(folder: Path, generator: Generator, name: str | None = None) -> Editor:
         return Directions(state["directions"], **{key: layout[key] for key in ("names", "provenance", "taught_by")})
     editor = assemble(record["method"], layout, state)
     _solve_farther(editor, generator, traits.sweep_range)
-    editor.search_truncation = record["recipe"]["truncation"]
+    editor.search_truncation = record["recipe"].get("truncation")
+    if attributes := record["recipe"].get("attributes"):
+        editor.direction_names = attributes
+        editor.attribute_indices = {name: index for index, name in enumerate(attributes)}
+        editor.taught_by = record["predictors"]["name"]
     return editor
 
 

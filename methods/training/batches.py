@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from bench.devices import exact_float32
+from bench.errors import InputError
+from bench.workers import Workers
 
 from ..editors.flow import split_probes
 from ..fitted.principal import FIRST_SEED
@@ -24,13 +26,23 @@ class Batch(NamedTuple):
         latents: Has shape (ceil(B / edits_per_latent), dim). Pair i edits latent i // edits_per_latent.
         direction: The index of each edit, (B,).
         amount: The signed amount of each edit, (B,).
-        probes: Random signs, (P, B, dim), with which the flow's log-determinant is estimated.
+        probes: Random signs, (P, N, dim), with which the flow's log-determinant is estimated at N of the pairs.
     """
 
     latents: Tensor
     direction: Tensor
     amount: Tensor
     probes: Tensor
+
+
+def pairs_per_worker(batch_size: int, workers: Workers) -> int:
+    size, left = divmod(batch_size, workers.count)
+    if left or size < 2:
+        raise InputError(
+            f"A batch of {batch_size} cannot be shared equally by {workers.count} worker(s) that need at "
+            f"least 2 pairs each. Try --batch-size {max(size + 1, 2) * workers.count}."
+        )
+    return size
 
 
 @torch.no_grad()
@@ -49,7 +61,7 @@ def draw_block(generator: Any, recipe: Recipe, number: int, rank: int, size: int
     magnitude = np.maximum(random.uniform(low, high, (BLOCK, size)), least)
     amount = magnitude * random.choice([-1, 1], (BLOCK, size))
     dim = latents.shape[1]
-    bits = random.integers(2, size=(BLOCK, size, dim), dtype=np.int8)
+    bits = random.integers(2, size=(BLOCK, min(recipe.penalised or size, size), dim), dtype=np.int8)
     signs = 2.0 * torch.as_tensor(bits, device=device) - 1
     columns = (
         latents.to(device, torch.float32).unflatten(0, (BLOCK, -1)),

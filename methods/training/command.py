@@ -19,20 +19,22 @@ from bench.memory import asks_for_smaller_batch, free_memory
 from bench.options import TrainOptions
 from bench.progress import Progress
 from bench.toolkit import describe_generator
-from bench.workers import Workers, is_follower, join_workers
+from bench.workers import is_follower, join_workers
 
 from ..editors.curvilinear import Curvilinear
 from ..editors.subspace import InSubspace
 from ..formats import compatibility
 from ..formats import trained as stored
-from .batches import draw_block
+from ..supervised import prepare as supervised
+from ..supervised.recipe import check_options
+from .batches import draw_block, pairs_per_worker
 from .folder import glance_at, read_checkpoint, staged_editor
 from .learner import Learner
 from .loop import Loop
 from .objective import Objective, in_precision
-from .recipes import Recipe, check_names, choose_recipe
+from .recipes import Recipe, check_names, choose_recipe, default_recipe
 from .reconstructors import RECONSTRUCTORS
-from .rendering import Renderer, bytes_kept_per_image, fitting_chunk, render_on, shrink
+from .rendering import Renderer, bytes_kept_per_image, fitting_chunk, render_on
 from .start import starting_editor
 
 SOLVER_LATENTS = 128
@@ -46,23 +48,13 @@ def _choose_precision(asked: str | None, recipe: Recipe, device: torch.device) -
     return "bfloat16" if device.type == "cuda" and has_bfloat16(device) and not has_faint_edits else "float32"
 
 
-def _pairs_per_worker(recipe: Recipe, workers: Workers) -> int:
-    size, left = divmod(recipe.batch_size, workers.count)
-    if left or size < 2:
-        raise InputError(
-            f"A batch of {recipe.batch_size} cannot be shared equally by {workers.count} worker(s) that need at "
-            f"least 2 pairs each. Try --batch-size {max(size + 1, 2) * workers.count}."
-        )
-    return size
-
-
 def _make_renderer(
     gan: Any, recipe: Recipe, pairs: int, precision: str, device: torch.device, compiled: bool
 ) -> Renderer:
     """Refuse a generator that cannot be trained on, and choose the chunks in which it renders `pairs` images."""
     generator = gan.entered()
     with blamed_on(f"The generator '{gan.spec}'"):
-        render = render_on(generator, device)
+        render = render_on(generator, device, recipe.on_thumbnails)
         latents = generator.sample(2, 0).to(device, torch.float32)
         with in_precision(precision, device):
             kept_bytes = bytes_kept_per_image(render, latents, gan.spec)
@@ -126,17 +118,18 @@ def _resume(loop: Loop, stack: ExitStack) -> None:
 def _prepare(options: TrainOptions, gan: Any, device: torch.device) -> Loop:
     """Check the generator and the options, and build all that step 0 needs. Nothing is written."""
     generator = gan.object
-    about_generator, images = describe_generator(gan, device)
+    about_generator = describe_generator(gan, device)[0]
     earlier = glance_at(options.folder)
-    recipe = choose_recipe(options, generator, earlier.recipe_name or ("small" if device.type == "cpu" else "paper"))
+    recipe = choose_recipe(options, generator, earlier.recipe_name or default_recipe(generator, device.type))
     precision = _choose_precision(options.precision, recipe, device)
     workers = join_workers(device)
-    pairs = _pairs_per_worker(recipe, workers)
+    pairs = pairs_per_worker(recipe.batch_size, workers)
     renderer = _make_renderer(gan, recipe, pairs, precision, device, options.compile)
 
     with torch.random.fork_rng(devices=[]):
+        with torch.no_grad():
+            shape = renderer(generator.sample(2, 0).to(device, torch.float32)).shape[1:]
         torch.default_generator.manual_seed(recipe.seed)
-        shape = shrink(images.float(), recipe.image_size).shape[1:]
         reconstructor = RECONSTRUCTORS[recipe.reconstructor](shape, recipe.directions)
         editor = starting_editor(options.method, recipe, generator, earlier.principal_axes)
     if options.compile:
@@ -151,10 +144,11 @@ def _prepare(options: TrainOptions, gan: Any, device: torch.device) -> Loop:
 def _announce(loop: Loop, progress: Progress, gan: str) -> None:
     recipe, objective = loop.learner.recipe, loop.learner.objective
     progress.say(
-        f"Training {loop.record['method']} on {gan} from step {loop.learner.steps} to {recipe.steps}: recipe "
-        f"{recipe.name}, {recipe.directions} directions, batch {recipe.batch_size}, {objective.precision}."
+        f"Training {loop.record['method']} on {gan} from step {loop.learner.steps} to {recipe.steps}: "
+        f"recipe {recipe.name}, {objective.editor.num_directions} directions, "
+        f"batch {recipe.batch_size}, {objective.precision}."
     )
-    if objective.renderer.chunk < recipe.batch_size // loop.workers.count:
+    if isinstance(objective, Objective) and objective.renderer.chunk < recipe.batch_size // loop.workers.count:
         progress.say(f"To fit in memory, images are rendered {objective.renderer.chunk} at a time, to the same effect.")
 
 
@@ -162,13 +156,13 @@ def _announce(loop: Loop, progress: Progress, gan: str) -> None:
 @exact_float32()
 def train(options: TrainOptions) -> None:
     """Train the editor that the options describe, or go on training it, and write it to their folder."""
-    check_names(options)
+    (check_options if options.supervised else check_names)(options)
     keep_freed_memory()
     device = find_device(options.device)
     if not is_follower():
         print(describe_device(device), file=sys.stderr)
     gan = toolkit.find("generator", options.gan).build(device=device)
-    loop = _prepare(options, gan, device)
+    loop = (supervised.prepare if options.supervised else _prepare)(options, gan, device)
     learner, workers = loop.learner, loop.workers
     with ExitStack() as stack:
         _resume(loop, stack)

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 import torch
 from matplotlib.figure import Figure
-from torch import Tensor
 
 from bench.errors import InputError, describe
 from bench.files import whole_file, whole_files
-from bench.toolkit import same_generator
+from bench.toolkit import same_component
 
 from ..formats.trained import CHECKPOINT, FORMAT_VERSION, LOG, RECORD, WEIGHTS, check_version, read_record
-from .objective import MEASURES
+from .recipes import ADDED_SETTINGS
 
 PLOT = "loss.png"
 PLOTTED_POINTS = 100
@@ -25,7 +24,7 @@ PLOTTED_POINTS = 100
 
 def _differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     """Describe each setting in which two training runs differ, apart from their number of steps."""
-    was, now = ({"method": record["method"], **record["recipe"]} for record in (stored, new))
+    was, now = ({"method": record["method"], **ADDED_SETTINGS, **record["recipe"]} for record in (stored, new))
     # Another method or recipe changes many settings at once, and is the one to name.
     names = [key for key in ("method", "name") if was[key] != now[key]]
     names = names or [key for key in now if key != "steps"]
@@ -34,13 +33,14 @@ def _differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
         for key in names
         if was[key] != now[key]
     ]
-    if not same_generator(stored["generator"], new["generator"]):
-        before, after = stored["generator"]["spec"], new["generator"]["spec"]
-        found.append(
-            f"the weights or code of the generator '{after}' have changed"
-            if before == after
-            else f"the generator was '{before}' and is now '{after}'"
-        )
+    for role in ("generator", "predictors"):
+        if role in stored and role in new and not same_component(stored[role], new[role]):
+            before, after = stored[role]["spec"], new[role]["spec"]
+            found.append(
+                f"the weights or code of the {role} '{after}' have changed"
+                if before == after
+                else f"the {role} was '{before}' and is now '{after}'"
+            )
     return found
 
 
@@ -103,19 +103,14 @@ def read_checkpoint(folder: Path, new: Mapping[str, Any]) -> dict[str, Any] | No
     return checkpoint
 
 
-def _log(history: Tensor) -> pd.DataFrame:
-    index = pd.RangeIndex(1, len(history) + 1, name="step")
-    return pd.DataFrame(history.numpy(), index=index, columns=list(MEASURES))
-
-
-def write_checkpoint(folder: Path, checkpoint: Mapping[str, Any]) -> None:
+def write_checkpoint(folder: Path, checkpoint: Mapping[str, Any], log: pd.DataFrame) -> None:
     """Replace the checkpoint and the log together, so that the two always tell of the same steps."""
     # Writing to a file itself, torch would report a full disk as a RuntimeError about its zip format.
     content = io.BytesIO()
     torch.save({"format_version": FORMAT_VERSION, "own_truncation": True, **checkpoint}, content)
     with whole_files(folder / CHECKPOINT, folder / LOG) as (checkpoint_file, log_file):
         checkpoint_file.write_bytes(content.getbuffer())
-        _log(checkpoint["history"]).to_csv(log_file)
+        log.to_csv(log_file)
 
 
 @contextmanager
@@ -130,18 +125,20 @@ def staged_editor(folder: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def write_plot(folder: Path, history: Tensor) -> None:
-    """Draw the losses and the accuracy over the steps."""
-    log = _log(history).reset_index()
+def write_plot(folder: Path, log: pd.DataFrame) -> None:
+    """Draw the losses over the steps, and beside them the accuracy if the log has one."""
     window = max(len(log) // PLOTTED_POINTS, 1)
-    means = log.groupby(log.index // window).mean()
+    log = log.reset_index()
+    means = log.groupby(log.index // window).mean().set_index("step")
     figure = Figure(figsize=(9, 3.4), layout="constrained")
-    losses, accuracy = figure.subplots(1, 2)
-    for name in MEASURES[:-1]:
-        losses.plot(means["step"], means[name], label=name)
-    accuracy.plot(means["step"], 100 * means["accuracy"], color="black")
+    losses = figure.add_subplot(1, 1 + ("accuracy" in means), 1)
+    if "accuracy" in means:
+        accuracy = figure.add_subplot(1, 2, 2)
+        accuracy.plot(100 * means.pop("accuracy"), color="black")
+        accuracy.set(xlabel="step", ylabel="indices recognised (%)", ylim=(0, 100))
+    for name, values in means.items():
+        losses.plot(values, label=name)
     losses.legend(frameon=False)
     losses.set(xlabel="step", ylabel="loss" if window == 1 else f"loss, mean of {window} steps")
-    accuracy.set(xlabel="step", ylabel="indices recognised (%)", ylim=(0, 100))
     with whole_file(folder / PLOT) as scratch:
         figure.savefig(scratch, format="png", dpi=110)

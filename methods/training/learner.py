@@ -1,6 +1,7 @@
 """One step of training, and the state that it changes."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,8 +12,7 @@ from torch.nn.utils import parametrize
 from bench.memory import asks_for_smaller_batch, release_cached_memory
 
 from ..editors.base import Trainable
-from .batches import Batch
-from .objective import Objective
+from .loss import Loss
 
 AVERAGING = 9
 """Step n weighs as n ** (AVERAGING - 1) in the running mean."""
@@ -21,41 +21,39 @@ AVERAGING = 9
 class Learner:
     """Takes the optimiser's steps on an objective, and keeps the running mean of the editor's weights."""
 
-    def __init__(self, objective: Objective, device: torch.device, distributed: bool = False) -> None:
+    def __init__(self, objective: Loss, device: torch.device, distributed: bool = False) -> None:
         self.objective = objective.to(device).train()
         self.recipe = objective.recipe
         self.weights = [weight for weight in objective.editor.parameters() if weight.requires_grad]
         self.averages = [weight.detach().clone() for weight in self.weights]
-        groups: list[dict[str, Any]] = [{"params": self.weights}, {"params": objective.reconstructor.parameters()}]
-        self.optimiser = torch.optim.Adam(groups, self.recipe.reconstructor_rate, fused=True)
+        groups: list[dict[str, Any]] = [{"params": self.weights}, *objective.companions()]
+        self.optimiser = torch.optim.Adam(groups, self.recipe.learning_rate, fused=True)
         self.steps = 0
         self._shared = DistributedDataParallel(objective) if distributed else None
         self._has_fitted = False
 
-    def _differentiate(self, module: nn.Module, batch: Batch) -> Tensor:
+    def _differentiate(self, module: nn.Module, batch: Sequence[Tensor]) -> Tensor:
         """Leave the gradients of one batch on the weights, and return its measures."""
         self.optimiser.zero_grad()
         measures = module(*batch)
-        learned = [*self.weights, *self.objective.reconstructor.parameters()]
+        learned = [weight for group in self.optimiser.param_groups for weight in group["params"]]
         measures[0].backward(inputs=learned)  # A generator's own weights get no gradient.
         return measures.detach()
 
-    def _differentiate_in_fitting_chunks(self, batch: Batch) -> Tensor:
-        """Halve the generator's chunks, for good, until the batch fits.
+    def _differentiate_in_fitting_chunks(self, batch: Sequence[Tensor]) -> Tensor:
+        """Have the objective save memory, for good, until the batch fits.
 
         A repeated pass changes only the running statistics of the reconstructor's batch norm, which are never used.
         """
-        renderer = self.objective.renderer
         while True:
             try:
                 return self._differentiate(self.objective, batch)
             except Exception as error:
-                if renderer.chunk == 1 or not asks_for_smaller_batch(error):
+                if not asks_for_smaller_batch(error) or not self.objective.save_memory():
                     raise
             release_cached_memory()
-            renderer.chunk //= 2
 
-    def step(self, batch: Batch) -> Tensor:
+    def step(self, batch: Sequence[Tensor]) -> Tensor:
         """Learn from one batch, and return its measures. Nothing here waits for the device."""
         # A pass that workers share cannot be repeated by one of them, so each first finds its chunks alone.
         if self._shared is None or not self._has_fitted:

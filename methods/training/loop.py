@@ -1,12 +1,13 @@
 """Run the steps in rounds of about a second. Only between rounds does the host wait for the device."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -15,9 +16,8 @@ from bench.progress import Progress
 from bench.workers import Workers
 
 from . import folder
-from .batches import BLOCK, Batch
+from .batches import BLOCK
 from .learner import Learner
-from .objective import MEASURES
 
 ROUND_SECONDS = 1.0
 CHECKPOINT_SECONDS = 20.0
@@ -35,26 +35,33 @@ class Loop:
     Attributes:
         draw: Returns the batches of the block of steps with a given number.
         record: What the checkpoint says of the method, the generator and the recipe.
-        history: The `MEASURES` of every step so far.
+        history: The objective's measures of every step so far.
         seconds: The time spent on steps, in this command and in earlier ones.
     """
 
     learner: Learner
-    draw: Callable[[int], list[Batch]]
+    draw: Callable[[int], Sequence[Sequence[Tensor]]]
     workers: Workers
     out: Path
     record: Mapping[str, Any]
-    history: Tensor = field(default_factory=lambda: torch.zeros(0, len(MEASURES)))
+    history: Tensor = field(init=False)
     seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.history = torch.zeros(0, len(self.learner.objective.measures))
+
+    def _log(self) -> pd.DataFrame:
+        steps = pd.RangeIndex(1, len(self.history) + 1, name="step")
+        return pd.DataFrame(self.history.numpy(), index=steps, columns=list(self.learner.objective.measures))
 
     def save(self) -> None:
         if self.workers.leads:
             state = {"learner": self.learner.state(), "history": self.history, "seconds": self.seconds}
-            folder.write_checkpoint(self.out, {"record": self.record, **state})
+            folder.write_checkpoint(self.out, {"record": self.record, **state}, self._log())
 
     def plot(self) -> None:
         if self.workers.leads:
-            folder.write_plot(self.out, self.history)
+            folder.write_plot(self.out, self._log())
 
     def _check(self, measures: Tensor, saved: int) -> None:
         """Stop a run that has diverged, before it overwrites the checkpoint of step `saved`."""
@@ -76,7 +83,7 @@ class Loop:
 
     def run(self, progress: Progress) -> None:
         learner, total = self.learner, self.learner.recipe.steps
-        batches: list[Batch] = []
+        batches: Sequence[Sequence[Tensor]] = []
         round_steps = 1
         saved = learner.steps
         next_save = time.monotonic() + CHECKPOINT_SECONDS
@@ -96,8 +103,7 @@ class Loop:
             steps_per_second = len(steps) / max(now - began, 1e-3)
             round_steps = self.workers.share(max(int(steps_per_second * ROUND_SECONDS), 1))
 
-            loss, *_, accuracy = self.history[-50:].mean(dim=0).tolist()
-            status = f"step {learner.steps}, loss {loss:.2f}, {accuracy:.0%} right"
+            status = f"step {learner.steps}, {learner.objective.status(self.history[-50:].mean(dim=0).tolist())}"
             progress.advance(len(steps), status)
             if now >= next_save or learner.steps == total:
                 self.save()

@@ -1,16 +1,16 @@
 """The paper's loss (its equation 7): can a second network tell which edit was made, and how large it was?"""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..editors.base import Trainable
+from .loss import Loss
 from .recipes import Recipe
 from .rendering import Renderer
-
-MEASURES = ("loss", "classification", "regression", "penalty", "accuracy")
 
 
 def in_precision(precision: str, device: torch.device) -> AbstractContextManager[object]:
@@ -18,11 +18,11 @@ def in_precision(precision: str, device: torch.device) -> AbstractContextManager
     return nullcontext() if precision == "float32" else torch.autocast(device.type, torch.bfloat16)
 
 
-class Objective(nn.Module):
-    """Holds the editor and the reconstructor, and computes their loss. The generator is neither trained nor stored.
+class Objective(Loss):
+    """Holds the editor and the reconstructor, and computes their loss. The generator is neither trained nor stored."""
 
-    `precision` is that of the generator and the reconstructor. The editor and the loss stay in float32.
-    """
+    measures = ("loss", "classification", "regression", "penalty", "accuracy")
+    recipe: Recipe
 
     def __init__(
         self, editor: Trainable, reconstructor: nn.Module, renderer: Renderer, recipe: Recipe, precision: str
@@ -34,8 +34,22 @@ class Objective(nn.Module):
         self.recipe = recipe
         self.precision = precision
 
+    def companions(self) -> list[dict[str, Any]]:
+        return [{"params": list(self.reconstructor.parameters()), "lr": self.recipe.reconstructor_rate}]
+
+    def save_memory(self) -> bool:
+        """Halve the generator's chunks."""
+        if self.renderer.chunk == 1:
+            return False
+        self.renderer.chunk //= 2
+        return True
+
+    def status(self, means: list[float]) -> str:
+        loss, *_, accuracy = means
+        return f"loss {loss:.2f}, {accuracy:.0%} right"
+
     def forward(self, latents: Tensor, index: Tensor, amount: Tensor, probes: Tensor) -> Tensor:
-        """Return the values of `MEASURES` on one batch."""
+        """Return the values of `measures` on one batch."""
         recipe = self.recipe
 
         def per_pair(rows: Tensor) -> Tensor:

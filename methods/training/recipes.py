@@ -26,6 +26,8 @@ class Recipe:
         truncation: The bound on z, for a generator that has `sample_truncated` and no bound of its own.
         flow_width: The width of the flow's hidden layers. None stands for the size of a latent.
         flow_steps: The number of Runge-Kutta steps during training.
+        on_thumbnails: Whether the generator's `thumbnails` take the place of its images.
+        penalised: At how many of a worker's pairs the log-determinant is taken. None stands for all.
         probes: How many probes estimate the log-determinant. More of them put less variance into the penalty.
     """
 
@@ -51,6 +53,12 @@ class Recipe:
     probes: int = 1
     dipoles: int = 16
     linear_type: str = "orthogonal"
+    on_thumbnails: bool = False
+    penalised: int | None = None
+
+
+ADDED_SETTINGS = {"on_thumbnails": False, "penalised": None}
+"""A stored recipe may lack these, and was then trained with these values."""
 
 
 class _Paper(NamedTuple):
@@ -74,7 +82,7 @@ PAPER = {
     "proggan": _Paper("resnet18", 8, 200, (200_000, 150_000, 200_000), 200, 512, (0.1, 0.2), "projective"),
     "stylegan2": _Paper("resnet18", 12, 200, (200_000, 150_000, 200_000), 200, 512, (0.1, 0.2), truncation=0.7),
 }
-NAMES = ["small", "paper", *(f"paper-{name}" for name in PAPER)]
+NAMES = ["small", "thumbnails", "paper", *(f"paper-{name}" for name in PAPER)]
 
 
 def _paper(name: str, method: str) -> Recipe:
@@ -111,6 +119,17 @@ SMALL = Recipe(
     flow_steps=2,
     probes=64,
 )
+THUMBNAILS = replace(
+    SMALL, name="thumbnails", steps=5000, batch_size=64, learning_rate=1.5e-3, on_thumbnails=True, penalised=2
+)
+"""Its learning rate is the one that `tools.tune_rates` finds best for each of the three editors."""
+FOR_A_CPU = {recipe.name: recipe for recipe in (SMALL, THUMBNAILS)}
+
+
+def default_recipe(generator: Any, device_type: str) -> str:
+    if device_type != "cpu":
+        return "paper"
+    return "thumbnails" if GeneratorTraits.of(generator).thumbnails else "small"
 
 
 def check_names(options: TrainOptions) -> None:
@@ -122,8 +141,11 @@ def check_names(options: TrainOptions) -> None:
     ]:
         if name is not None and name not in known:
             raise unknown(what, name, known)
-    if ":" in options.method or options.predictors is not None:
-        raise InputError(f"{options.method.partition(':')[0]} takes neither options in its name nor --predictors.")
+    if ":" in options.method:
+        raise InputError(f"{options.method.partition(':')[0]} takes no options in its name.")
+    for name in ("predictors", "attributes", "samples"):
+        if getattr(options, name) is not None:
+            raise InputError(f"{options.method} takes --{name} only with --supervised. Add that, or leave it out.")
     if options.linear_type and options.method != "linear":
         raise InputError(f"--linear-type is for --method linear, not {options.method}. Leave it out.")
 
@@ -137,7 +159,9 @@ def choose_recipe(options: TrainOptions, generator: Any, default: str) -> Recipe
         name = traits.paper_recipe
     if name not in NAMES or name == "paper":
         raise unknown("paper_recipe of the generator", name, [each for each in NAMES if each != "paper"])
-    recipe = SMALL if name == "small" else _paper(name, options.method)
+    recipe = FOR_A_CPU.get(name) or _paper(name, options.method)
+    if recipe.on_thumbnails and not traits.thumbnails:
+        raise InputError("The recipe thumbnails needs a generator that has `thumbnails`. Use --recipe small.")
     can_truncate = traits.sample_truncated is not None and not traits.truncation
     recipe = replace(
         recipe,

@@ -36,17 +36,19 @@ def shrink(images: Tensor, size: int | None) -> Tensor:
     return F.adaptive_avg_pool2d(images, shape)
 
 
-def render_on(generator: Any, device: torch.device) -> Render:
-    """Return the generator's `render` for latents and images on `device`.
+def render_on(generator: Any, device: torch.device, thumbnails: bool = False) -> Render:
+    """Return the generator's `render`, or its `thumbnails`, for latents and images on `device`.
 
     Only a module is known to have moved to that device. Any other generator gets latents like those that it draws.
     """
     like = generator.sample(1, 0)
     home = device if isinstance(generator, nn.Module) else like.device
 
+    draw = generator.thumbnails if thumbnails else generator.render
+
     def render(latents: Tensor) -> Tensor:
         own_copy = latents.to(home, like.dtype, copy=True)  # A generator may write to its input.
-        return generator.render(own_copy).to(device)
+        return draw(own_copy).to(device)
 
     return render
 

@@ -13,7 +13,7 @@ from stand_ins import assert_within
 
 import bench
 from bench.commands.cli import main
-from bench.toolkit import same_generator
+from bench.toolkit import same_component
 from bench_methods import pretrained
 
 METHODS = ["curvilinear", "warped", "linear"]
@@ -109,7 +109,7 @@ def test_the_shipped_editors_had_the_same_training_and_are_small():
     assert [record["method"] for record in records] == METHODS
     own = {"probes": 0, "learning_rate": 0}  # The flow has its own.
     assert all(record["recipe"] | own == records[0]["recipe"] | own for record in records)
-    assert all(same_generator(record["generator"], records[0]["generator"]) for record in records)
+    assert all(same_component(record["generator"], records[0]["generator"]) for record in records)
     assert sum(path.stat().st_size for path in pretrained.FOLDER.glob("*/*")) < 20e6
 
 

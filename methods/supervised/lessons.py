@@ -1,0 +1,117 @@
+"""Render and score the images that teach the stand-in. They are the same whichever editor is trained."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bench import toolkit
+from bench.errors import InputError
+from bench.workers import Workers
+
+from ..fitted.cache import remembered_tensors
+from ..fitted.principal import fitting_seed
+from .recipe import SupervisedRecipe
+from .stand_in import Readings, StandIn, fit_stand_in
+
+PLAIN_SHARE = 5 / 8
+"""This share of the images is unedited. The rest are edits of those."""
+DRAW = 4000
+MEMBERS = 3
+FEWEST_FACES = 20
+LEAST_SPREAD = 0.01
+"""A score whose standard deviation is under this share of its step counts as constant."""
+
+
+def plain_latents(generator: Any, recipe: SupervisedRecipe) -> Tensor:
+    count = round(PLAIN_SHARE * recipe.samples)
+    seeds = [fitting_seed(1000 * recipe.seed + number) for number in range(-(-count // DRAW))]
+    return torch.cat([generator.sample(DRAW, seed) for seed in seeds])[:count]
+
+
+def edited_latents(scout: StandIn, latents: Tensor) -> Tensor:
+    """Edit each latent about as a good editor would, so that the stand-in is corrected where it will be relied on.
+
+    Each edit moves one attribute by up to two steps, along a blend of the direction that is best for this latent and
+    the one that is best on average. Some noise makes the edits differ as editors do.
+    """
+    usual = scout.slopes(latents[:1000]).mean(dim=0)
+    edited = []
+    for part in latents.split(100):
+        slopes = torch.lerp(usual, scout.slopes(part), 0.8 * torch.rand(len(part), 1, 1))
+        shifts = scout.shortest_shifts(slopes, power=float(torch.rand(())))
+        shifts = shifts[torch.arange(len(part)), torch.randint(scout.attributes, (len(part),))]
+        shifts = shifts.renorm(2, dim=0, maxnorm=float(scout.variances.sum().sqrt()) / 3)
+        amounts = (1 + torch.rand(len(part), 1)) * torch.randn(len(part), 1).sign()
+        noise = torch.randn_like(part) * scout.variances.sqrt() @ scout.axes
+        edited.append(part + amounts * shifts + 0.2 * torch.rand(len(part), 1) * noise)
+    return torch.cat(edited)
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Makes the stand-in. Scores and fits are kept in the user's cache, so a stopped command goes on where it was."""
+
+    generator: Any
+    predictors: Any
+    recipe: SupervisedRecipe
+    device: torch.device
+    workers: Workers
+
+    def read(self, latents: Tensor) -> Readings:
+        """Have each worker render its share of the latents, and give all of them the readings."""
+        share = latents.tensor_split(self.workers.count)[self.workers.rank]
+        own = toolkit.read_latents(self.generator, self.predictors, share, self.device, ("scores", "identity"))
+        parts = self.workers.share(self.workers.gather(own))
+        scores, embeddings = (torch.cat([torch.tensor(part[output]) for part in parts]) for output in own)
+        steps, names = self.predictors.object.steps, self.recipe.attributes
+        in_steps = torch.stack([scores[:, sorted(steps).index(name)] / float(steps[name]) for name in names], dim=1)
+        return Readings(latents.cpu().float(), in_steps.float(), embeddings.float())
+
+    def _check(self, plain: Readings) -> None:
+        scores = plain.scores[plain.has_face]
+        if len(scores) < FEWEST_FACES:
+            raise InputError(
+                f"The predictors '{self.predictors.spec}' could read only {len(scores)} of the generator's "
+                f"{len(plain.scores)} images, which is too few to learn from. Check that they suit its images."
+            )
+        for name, spread in zip(self.recipe.attributes, scores.std(dim=0), strict=True):
+            if spread < LEAST_SPREAD:
+                raise InputError(
+                    f"The score of {name} hardly varies over the generator's images, so there is nothing to learn it "
+                    "from. Leave it out of --attributes."
+                )
+
+    def _fitted(self, what: str, fit: Callable[[], dict[str, Tensor]], *data: Tensor) -> dict[str, Tensor]:
+        """Have the leader make a seeded fit, or find it in the cache, and give it to every worker."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.recipe.seed)
+            settings = {"fit": what, "seed": self.recipe.seed}
+            found = remembered_tensors(fit, settings, data, Path(__file__).parent) if self.workers.leads else {}
+        return self.workers.share(found)
+
+    def readings(self) -> tuple[Readings, Readings]:
+        """Return the readings of unedited images, and of edits of the first of those."""
+        latents = plain_latents(self.generator, self.recipe)
+        plain = self.read(latents)
+        self._check(plain)
+
+        def edit() -> dict[str, Tensor]:
+            scout = fit_stand_in(plain, plain.rows(slice(0)), members=1, device=self.device)
+            return {"latents": edited_latents(scout, plain.latents[: self.recipe.samples - len(latents)])}
+
+        return plain, self.read(self._fitted("edits", edit, *plain)["latents"].to(latents))
+
+    def stand_in(self, say: Callable[[str], None]) -> dict[str, Tensor]:
+        """Return the state of the fitted stand-in."""
+        say(f"Rendering {self.recipe.samples:,} images to learn from, unless they are in the cache.")
+        plain, partners = self.readings()
+        say("Fitting the stand-in for the predictors.")
+
+        def fit() -> dict[str, Tensor]:
+            return fit_stand_in(plain, partners, MEMBERS, self.device).state_dict()
+
+        return self._fitted("stand-in", fit, *plain, *partners)

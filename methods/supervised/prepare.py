@@ -1,0 +1,87 @@
+"""Build the loop of a supervised training run."""
+
+import sys
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench import toolkit
+from bench.devices import exact_float32
+from bench.errors import InputError
+from bench.options import TrainOptions
+from bench.workers import join_workers
+
+from ..fitted.principal import FIRST_SEED, fitting_seed
+from ..training.batches import BLOCK, pairs_per_worker
+from ..training.folder import read_checkpoint
+from ..training.learner import Learner
+from ..training.loop import Loop
+from .lessons import MEMBERS, Lessons
+from .objective import SupervisedObjective
+from .recipe import SupervisedRecipe, choose_recipe
+from .stand_in import StandIn
+from .start import starting_editor
+
+START_LATENTS = 1000
+
+
+@torch.no_grad()
+def draw_block(
+    generator: Any, recipe: SupervisedRecipe, number: int, rank: int, size: int, device: torch.device
+) -> list[tuple[Tensor, ...]]:
+    """Return one worker's latents, indices and amounts for each of the steps from `number * BLOCK` on."""
+    random = np.random.default_rng([recipe.seed, rank, number])
+    with exact_float32():
+        latents = generator.sample(BLOCK * size, int(random.integers(FIRST_SEED, 2 * FIRST_SEED)))
+    index = random.integers(len(recipe.attributes), size=(BLOCK, size))
+    amount = random.uniform(*recipe.amounts, (BLOCK, size)) * random.choice([-1, 1], (BLOCK, size))
+    columns = (
+        latents.to(device, torch.float32).unflatten(0, (BLOCK, size)),
+        torch.as_tensor(index, device=device),
+        torch.as_tensor(amount.astype(np.float32), device=device),
+    )
+    return list(zip(*columns, strict=True))
+
+
+@exact_float32()
+def prepare(options: TrainOptions, gan: toolkit.LoadedGenerator, device: torch.device) -> Loop:
+    """Check the options against the folder, and build all that step 0 needs. Nothing is written to the folder."""
+    spec = gan.traits.default_predictors if options.predictors is None else options.predictors
+    if spec is None:
+        raise InputError(
+            f"--supervised learns from predictors, and '{gan.spec}' has no default ones. Give --predictors."
+        )
+    about_generator = toolkit.describe_generator(gan, device)[0]
+    predictors, about_predictors = toolkit.load_teacher(spec, gan, device)
+    generator = gan.entered()
+    dim = int(generator.latent_dim)
+    recipe = choose_recipe(options, list(predictors.object.steps), dim)
+    workers = join_workers(device)
+    size = pairs_per_worker(recipe.batch_size, workers)
+    record = {
+        "method": options.method,
+        "generator": about_generator,
+        "predictors": about_predictors,
+        "recipe": asdict(recipe),
+    }
+
+    # A checkpoint holds its stand-in, so a run goes on without the images, on any machine.
+    if checkpoint := workers.share(read_checkpoint(options.folder, record) if workers.leads else None):
+        networks = checkpoint["learner"]["networks"]
+        state = {key.removeprefix("stand_in."): value for key, value in networks.items() if key.startswith("stand_in.")}
+    else:
+        say = partial(print, file=sys.stderr) if workers.leads else lambda _: None
+        state = Lessons(generator, predictors, recipe, device, workers).stand_in(say)
+    latents = generator.sample(START_LATENTS, fitting_seed(recipe.seed)).cpu().float()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(recipe.seed)
+        stand_in = StandIn(dim, len(recipe.attributes), MEMBERS)
+        stand_in.load_state_dict(state)
+        editor = starting_editor(options.method, recipe, stand_in, latents)
+    learner = Learner(SupervisedObjective(editor, stand_in, recipe), device, distributed=workers.count > 1)
+    draw = partial(draw_block, generator, recipe, rank=workers.rank, size=size, device=device)
+    return Loop(learner, draw, workers, options.folder, record)

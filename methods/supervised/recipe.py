@@ -1,0 +1,61 @@
+"""The settings of a supervised training run. They are the same for all three editors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bench.errors import InputError
+from bench.options import TrainOptions, choose, flag
+
+UNSUPERVISED_OPTIONS = ("recipe", "directions", "reconstructor", "linear_type", "precision", "compile")
+
+
+@dataclass(frozen=True)
+class SupervisedRecipe:
+    """Everything that decides the trained editor, given the method, the generator and the predictors.
+
+    Attributes:
+        attributes: Index k moves the k-th of these, and holds the others.
+        samples: The number of images that are rendered to teach the stand-in.
+        batch_size: The number of edits in a step, over all workers.
+        amounts: An amount's size, in steps of its attribute, is uniform between these. Its sign is random.
+        side_effect_weight: The weight of the other attributes' mean change, beside the target's error.
+        identity_weight: The weight of the logarithm of the change in identity.
+        length_weight: The weight of the logarithm of the shift's squared length.
+    """
+
+    attributes: tuple[str, ...]
+    name: str = "supervised"
+    samples: int = 32_000
+    steps: int = 3000
+    batch_size: int = 128
+    seed: int = 0
+    amounts: tuple[float, float] = (0.5, 1.5)
+    learning_rate: float = 1e-3
+    warmup: int = 50
+    averaged: bool = True
+    side_effect_weight: float = 2.0
+    identity_weight: float = 0.1
+    length_weight: float = 0.05
+    flow_width: int = 192
+    flow_steps: int = 2
+    dipoles: int = 16
+
+
+def check_options(options: TrainOptions) -> None:
+    """Refuse an option that only unsupervised training takes, before anything is loaded."""
+    for name in UNSUPERVISED_OPTIONS:
+        if getattr(options, name):
+            raise InputError(f"--supervised has no use for {flag(name)}. Leave it out.")
+    if ":" in options.method:
+        raise InputError(f"{options.method.partition(':')[0]} takes no options in its name.")
+
+
+def choose_recipe(options: TrainOptions, scored: Sequence[str], dim: int) -> SupervisedRecipe:
+    """Apply the options to the defaults, for predictors that score the attributes `scored`."""
+    attributes = choose("attribute", scored if options.attributes is None else options.attributes, scored)
+    if len(attributes) > dim:
+        raise InputError(
+            f"Latents of {dim} dimensions cannot move {len(attributes)} attributes apart. Name fewer in --attributes."
+        )
+    given = {name: getattr(options, name) for name in ("samples", "steps", "batch_size", "seed", "learning_rate")}
+    return replace(SupervisedRecipe(attributes), **{name: value for name, value in given.items() if value is not None})
