@@ -1,8 +1,9 @@
-"""Draw the sheets from which `tools/labels.csv` was model-labelled. Its beards were labelled on crops of the draft images.
+"""Draw the sheets from which `tools/labels.csv` was model-labelled.
 
     python -m tools.contact_sheets
 
 A sheet is named for its seed and first row. Each face shows its row in `sample(200, seed)`.
+The beards were labelled on like sheets of the draft images, cropped to the face.
 """
 
 from PIL import Image, ImageDraw

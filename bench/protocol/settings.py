@@ -75,6 +75,10 @@ class Settings(ProtocolOptions):
         count = int(self.sweep_range / self.sweep_step + 1e-9)
         return self.sweep_step * np.arange(-count, count + 1, dtype=float)
 
+    def covariance_per_slope(self, name: str) -> float:
+        """Return the paper's covariance for an attribute whose score rises by one step for each unit of the amount."""
+        return self.steps[name] * float(self.sweep.var())
+
     def stored(self, names: Sequence[str]) -> dict[str, Any]:
         """Return the named settings as `run.json` holds them."""
         return self.model_dump(mode="json", include=set(names))

@@ -7,7 +7,7 @@ import numpy as np
 
 from .evidence import Evidence
 from .looks import Looks
-from .race import Race
+from .race import LEAST_LATENTS, Race
 
 if TYPE_CHECKING:
     from ..method_run import MethodRun
@@ -51,14 +51,14 @@ def search_by_race(looks: Looks, names: list[str]) -> dict[str, Evidence]:
         if column not in finals:
             continue
         finalists, contest = finals[column]
-        scale = run.settings.steps[name] * run.settings.sweep.var()
+        scale = run.settings.covariance_per_slope(name)
         covariances = {index: scale * race.per_length(index, column) for index in sorted(race.slopes)}
         winner = finalists[contest.winner]
         others = [index for index in covariances if index != winner and np.isfinite(covariances[index]).any()]
         # An estimate from a glance may be large by luck, so those that raced for longer come first.
         runner_up = max(
             others,
-            key=lambda index: (index in finalists, images[index] >= 16, abs(np.nanmean(covariances[index]))),
+            key=lambda index: (index in finalists, images[index] >= LEAST_LATENTS, abs(np.nanmean(covariances[index]))),
             default=None,
         )
         tied_with = [finalists[place] for place in contest.tied if place != contest.winner]

@@ -37,7 +37,7 @@ def _without_search(run: "MethodRun", looks: Looks, name: str, index: int) -> Ev
         with suppress(EditorError):
             race.extend([index], min(LEAST_LATENTS, race.latents))
             slopes = race.per_length(index, run.scorer.networks.attributes.index(name))
-            return Evidence(index, {index: settings.steps[name] * settings.sweep.var() * slopes})
+            return Evidence(index, {index: settings.covariance_per_slope(name) * slopes})
     return Evidence(index, {index: np.array([np.nan])})
 
 
@@ -46,7 +46,7 @@ def _candidates(run: "MethodRun", looks: Looks, name: str, evidence: Evidence) -
     likely = [index for index, chance in evidence.chances.items() if chance >= LEAST_CHANCE and index != evidence.index]
     indices = [evidence.index, *sorted(likely, key=lambda index: -evidence.chances[index])[:MOST_RIVALS]]
     units = [looks.known_units.get(index, 1.0) for index in indices]
-    scale = run.settings.steps[name] * run.settings.sweep.var()
+    scale = run.settings.covariance_per_slope(name)
     slopes = np.nan_to_num([_mean(evidence.covariances[index]) / scale for index in indices])
     chances = [evidence.chances.get(index, 1.0) for index in indices]
     return [Candidate(*each) for each in zip(indices, units, slopes.tolist(), chances, strict=True)]

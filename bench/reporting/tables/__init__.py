@@ -1,24 +1,35 @@
 """Tables from run folders and the paper's data, and from nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...files import write_text
-from ...runs.comparable import sort_runs
+from ...runs.comparable import Setup, sort_runs
 from ...runs.schema import Results
+from ..citation import setup_sentence
 from . import contents, latex, terminal
+from .escape import breakable
 from .model import Table
+
+
+def _with_figures(setups: Sequence[Setup]) -> dict[str, Table]:
+    files = contents.files(setups).values()
+    return {label: table for file in files for label, table in file.items() if table.rows and table.width}
+
+
+def _setup_sentences(setups: Sequence[Setup]) -> list[str]:
+    return [setup_sentence(setup) for setup in setups if not setup.is_published]
 
 
 def all_tables(runs: Mapping[str, Results]) -> dict[str, Table]:
     """Return the tables that have figures, by their labels. The runs are keyed by a name to show."""
-    files = contents.files(sort_runs(runs)).values()
-    return {label: table for file in files for label, table in file.items() if table.rows and table.width}
+    return _with_figures(sort_runs(runs))
 
 
 def write_tables(runs: Mapping[str, Results], folder: Path) -> None:
-    """Write each table as a `.tex` file, and `tables.tex`, a document of them all."""
-    files = contents.files(sort_runs(runs))
+    """Write each table as a `.tex` file, `tables.tex`, a document of them all, and `setup.tex`, a sentence to cite."""
+    setups = sort_runs(runs)
+    files = contents.files(setups)
     for stem, tables in files.items():
         write_text(folder / f"{stem}.tex", latex.fragment(tables))
     for stem in contents.optional_stems() - files.keys():
@@ -26,7 +37,12 @@ def write_tables(runs: Mapping[str, Results], folder: Path) -> None:
         if path.exists() and path.read_bytes().startswith(latex.NEEDS.encode()):
             path.unlink()  # It is of another run, and would look like part of this set.
     write_text(folder / "tables.tex", latex.document(files))
+    if sentences := _setup_sentences(setups):
+        write_text(folder / "setup.tex", "".join(f"{breakable(sentence)}\n" for sentence in sentences))
 
 
 def show_tables(runs: Mapping[str, Results]) -> None:
-    terminal.show(all_tables(runs).values())
+    setups = sort_runs(runs)
+    terminal.show(_with_figures(setups).values())
+    for sentence in _setup_sentences(setups):
+        print(f"For your paper: {sentence}")

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from ...edits import UNIT_EDIT
 from ...paper import SEVERE, is_severe
+from ...protocol.tests import TESTS
 from ...protocol.tests.disentanglement import FIGURES as DCI
 from ...protocol.tests.success import SHARES
 from ...runs.comparable import Setup
@@ -13,7 +14,7 @@ from ..statuses import NOT_OFFERED
 from .entries import Measured, Rows, digits_for, entry, marked, measured, ranked_rows
 from .model import MISSING, Cell, Entry, Row, Table
 from .names import AttributeNames
-from .sections import LOWEST, table_of
+from .sections import LOWEST, common_title, table_of
 
 Group = tuple[str, ...]
 AVERAGE = "Avg."
@@ -151,7 +152,8 @@ def by_target(what: str, setups: Sequence[Setup], source: tuple[str, str, str], 
 
 
 def identity(setups: Sequence[Setup]) -> Table:
-    return by_target("Identity errors [%]", setups, ("identity", "identity", "samples"), "error", 1)
+    what = f"{common_title(setups, TESTS['identity'])} errors [%]"
+    return by_target(what, setups, ("identity", "identity", "samples"), "error", 1)
 
 
 def distance(setups: Sequence[Setup], what: str, column: str, floor_column: str, scale: float) -> Table:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...protocol.stages import STAGES
 from ...runs.comparable import BY_LAYER, SUPERVISED, Setup
+from ..citation import versions
 from ..statuses import REASONS, missing_edits
 
 MOST_LISTED = 8
@@ -85,6 +86,22 @@ def matched(subject: Subject) -> str:
     models = {label: subject.setup.methods[label].match for label in subject.labels}
     pairs = [f"{label} to {model}" for label, model in models.items() if model]
     return sentence("Indices matched by cosine, not searched", pairs)
+
+
+def kept_indices(subject: Subject) -> str:
+    sources: dict[str, list[str]] = {}
+    for label in subject.labels:
+        if source := subject.setup.methods[label].indices_from:
+            sources.setdefault(source, []).append(label)
+    items = [f"{listed(labels)} from {source}" for source, labels in sources.items()]
+    return sentence("Indices kept from another run, whose search the intervals do not cover", items)
+
+
+def embedding(subject: Subject) -> str:
+    reader = subject.setup.record.components.get("identity")
+    if subject.stage not in ("identity", "trade-off") or not reader or not reader.identity_name:
+        return ""
+    return f"Identity here is the {reader.identity_name} of {reader.name}, which any change of the image moves."
 
 
 def without_edit(status: str, subject: Subject) -> str:
@@ -193,6 +210,8 @@ NOTES: list[Note] = [supervised, failed]
 """The notes of every table."""
 NOTES_ON_EDITS: list[Note] = [
     matched,
+    kept_indices,
+    embedding,
     *(partial(without_edit, status) for status in REASONS),
     destructive_groups,
     shared_indices,
@@ -213,4 +232,5 @@ def caveats(subject: Subject, apart_from: Note | None = None) -> list[str]:
     if not subject.setup.is_published:
         notes = NOTES + NOTES_ON_EDITS * subject.shows_edits + NOTES_ON_DCI * (subject.stage == "dci")
         sentences += [note(subject) for note in notes if note is not apart_from]
+        sentences.append(versions(subject.setup, list(subject.setup.methods)))
     return [each for each in sentences if each]

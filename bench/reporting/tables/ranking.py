@@ -10,7 +10,7 @@ from ..standings import Standings, standings
 from .entries import entry
 from .model import MISSING, Entry, Row, Table
 from .names import AttributeNames
-from .sections import table_of
+from .sections import common_title, table_of
 
 HOW_TO_READ = (
     "Intervals are 95%. A tie is a paired difference whose interval holds zero, with no correction for many pairs. "
@@ -55,7 +55,7 @@ def _table(setups: list[Setup], test: Stage, attributes: Sequence[str] | None) -
         return header, rows
 
     source = (test.name, test.tables[0].name, "samples")
-    what = f"{test.ranking.title}, average errors {test.ranking.unit}".strip()
+    what = f"{common_title(setups, test)}, average errors {test.ranking.unit}".strip()
     table = table_of(what, setups, source, body, HOW_TO_READ)
     table.notes += filter(None, dict.fromkeys(notes))
     return table

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ...protocol.declarations import Stage
 from ...runs.comparable import Setup
 from .model import Row, Section, Table
 from .names import AttributeNames
@@ -26,6 +27,13 @@ def _networks(subject: Subject) -> list[str]:
     if subject.stage == "lpips":
         return [f"LPIPS by {setup.name_of('lpips')}"]
     return []
+
+
+def common_title(setups: Sequence[Setup], test: Stage) -> str:
+    """Name a ranked test for a table of several setups, which may each call it something else."""
+    titles = dict.fromkeys(setup.title_of(test) for setup in setups if setup.tested(test.name))
+    assert test.ranking
+    return " and ".join(titles).capitalize() if len(titles) > 1 else next(iter(titles), test.ranking.title)
 
 
 def title_of(subjects: Sequence[Subject], is_alone: bool) -> str:

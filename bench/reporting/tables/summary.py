@@ -63,7 +63,7 @@ def _section(setup: Setup, found: Mapping[Stage, Standings], title: str) -> Sect
     columns: dict[str, dict[str, Cell]] = {}
     for test, own in found.items():
         if test.ranking and own.averages:
-            columns[f"{test.ranking.title} {test.ranking.unit}".strip()] = _averages(own, test.ranking.digits)
+            columns[f"{setup.title_of(test)} {test.ranking.unit}".strip()] = _averages(own, test.ranking.digits)
     in_order_of_rank = [label for column in columns.values() for label in column]
     labels = list(dict.fromkeys([*in_order_of_rank, *(label for test in found for label in setup.tested(test.name))]))
     if len(setup.frames["success"]):

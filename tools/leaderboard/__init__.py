@@ -1,0 +1,1 @@
+"""Record the leaderboard, and make its tables and its picture."""

@@ -1,0 +1,48 @@
+"""Draw the best editor beside InterFaceGAN, on the generator's first faces, which nobody picked."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+import bench
+from bench.generators.mobile import Mobile
+from bench.runs.read import read_results
+from bench.scoring.scorer import as_picture
+
+from . import plan
+
+PICTURE = plan.ROOT / "docs" / "edits.jpg"
+FACES, STEPS, SEED = 4, 2, 0
+ATTRIBUTES = ("age", "gender", "skin_tone", "bangs", "yaw")
+SIDE = 256
+
+
+@torch.no_grad()
+def draw_picture() -> None:
+    """Edit each face by two of the recorded steps. The mobile generator renders them."""
+    edits = read_results(plan.Job("compact", plan.SEEDS[0], "").folder).frames["normalization"]
+    edits = edits.set_index(["method", "attribute"])
+    draft, mobile = bench.load_generator("stylegan2-draft"), Mobile()
+    latents = draft.sample(FACES, SEED)
+    figure = Figure(figsize=(13, 1.22 * FACES + 0.5), layout="constrained")
+    original, *panels = figure.subfigures(1, 3, width_ratios=[1.05, len(ATTRIBUTES), len(ATTRIBUTES)])
+
+    def column(axes: Any, title: str, latents: Tensor) -> None:
+        axes.imshow(np.concatenate(as_picture(mobile.render_for(latents, SIDE))))
+        axes.set_title(title, fontsize=10)
+        axes.set_axis_off()
+
+    original.suptitle(" ")
+    column(original.subplots(), "unedited", latents)
+    for panel, label in zip(panels, plan.ON_MOBILE, strict=True):
+        editor = bench.load_editor(label, draft)
+        panel.suptitle(label, fontweight="bold")
+        for axes, name in zip(panel.subplots(1, len(ATTRIBUTES)), ATTRIBUTES, strict=True):
+            index, amount = (edits.loc[(label, name), key] for key in ("index", "amount"))
+            column(
+                axes, name, editor.edit(latents, torch.tensor([index] * FACES), torch.tensor([STEPS * amount] * FACES))
+            )
+    figure.savefig(PICTURE, dpi=140, pil_kwargs={"quality": 85})

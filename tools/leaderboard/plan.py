@@ -1,0 +1,101 @@
+"""Which methods the leaderboard measures, under which judges and seeds."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).parents[2]
+FOLDER = ROOT / "results" / "leaderboard"
+SEEDS = (0, 1, 2)
+
+SPECS = {"interfacegan-conditional": "interfacegan:conditional=true"}
+"""The spec of each method whose label is not its spec."""
+SUPERVISED = (
+    "curvilinear-supervised",
+    "interfacegan",
+    "linear-supervised",
+    "interfacegan-conditional",
+    "warped-supervised",
+)
+UNSUPERVISED = ("curvilinear", "linear", "warped", "ganspace")
+"""The methods above are measured under every seed, and those below under the first."""
+FURTHER_UNSUPERVISED = ("frechet", "sefa", "random", "local-basis")
+SELECTED_BY_PREDICTORS = ("stylespace",)
+WITH_DCI = (
+    "curvilinear-supervised",
+    "linear-supervised",
+    "interfacegan",
+    "curvilinear",
+    "linear",
+    "ganspace",
+    "frechet",
+    "sefa",
+    "random",
+)
+ON_MOBILE = ("curvilinear-supervised", "interfacegan")
+
+
+class Published(NamedTuple):
+    """Other people's directions: their path among the public files, and the file for each attribute that they name."""
+
+    path: str
+    names: dict[str, str]
+
+
+PUBLISHED = {
+    "stylegan2directions": Published(
+        "stylegan2directions/directions", {name: name for name in ("age", "gender", "pitch", "yaw")}
+    ),
+    "e4e": Published("e4e/interfacegan_directions", {"age": "age", "yaw": "pose"}),
+}
+
+JUDGES: dict[str, dict[str, Any]] = {
+    "compact": {"gan": "stylegan2-draft", "tests": "commutativity,side-effects,identity"},
+    "clip": {
+        "gan": "stylegan2-draft",
+        "predictors": "clip",
+        "attributes": "age,gender,skin_tone,bangs",
+        "tests": "side-effects",
+        "samples": 40,
+        "normalization_samples": 40,
+    },
+    "mobile": {"gan": "stylegan2-mobile", "tests": "side-effects,identity", "samples": 24, "normalization_samples": 24},
+    "dci": {"gan": "stylegan2-draft", "tests": "dci"},
+}
+"""The options of `bench run` for each kind of folder."""
+SECOND_JUDGES = ("clip", "mobile")
+"""These keep the indices that `compact` has found."""
+
+
+class Job(NamedTuple):
+    """One method under one judge and one seed."""
+
+    judge: str
+    seed: int
+    label: str
+
+    @property
+    def folder(self) -> Path:
+        return FOLDER / f"{self.judge}-{self.seed}"
+
+    @property
+    def first_judged(self) -> "Job | None":
+        """The job whose indices this one keeps."""
+        return self._replace(judge="compact") if self.judge in SECOND_JUDGES else None
+
+
+def jobs() -> list[Job]:
+    """List all the work, with what matters most first."""
+    once = (*PUBLISHED, *SELECTED_BY_PREDICTORS, *FURTHER_UNSUPERVISED)
+    judges = ("compact", "clip")
+    return [
+        *(Job(judge, seed, label) for judge in judges for label in SUPERVISED for seed in SEEDS),
+        *(Job("mobile", SEEDS[0], label) for label in ON_MOBILE),
+        *(Job(judge, seed, label) for judge in judges for seed in SEEDS for label in UNSUPERVISED),
+        *(
+            Job(judge, SEEDS[0], label)
+            for judge in judges
+            for label in once
+            if judge == "compact" or label not in PUBLISHED
+        ),
+        *(Job("dci", SEEDS[0], label) for label in WITH_DCI),
+    ]
