@@ -30,7 +30,7 @@ from .faces import cached, from_bytes, to_bytes
 from .fit_draft import psnr
 
 SEED = 20_000
-FACES = 300
+FACES = 240
 REACH = 5
 
 
@@ -63,7 +63,7 @@ def change(values: np.ndarray) -> np.ndarray:
     return after - before
 
 
-def print_roughness(generator: bench.Generator, predictors: bench.Predictors, count: int = 30) -> None:
+def print_roughness(generator: bench.Generator, predictors: bench.Predictors, count: int = 16) -> None:
     """Print how far a score lies from its neighbours' midpoint, on sweeps in steps of 0.15 towards other faces."""
     starts, ends = generator.sample(2 * count, SEED + 2).chunk(2)
     paths = starts[:, None] + torch.linspace(0, 3, 21)[:, None] * F.normalize(ends - starts)[:, None]
@@ -81,7 +81,7 @@ def read(predictors: Any, images: Tensor) -> dict[str, np.ndarray]:
     return found | {"identity": torch.cat(embeddings).numpy()}
 
 
-def print_steadiness(generator: bench.Generator, compact: Compact, pose: str, count: int = 200) -> None:
+def print_steadiness(generator: bench.Generator, compact: Compact, pose: str, count: int = 150) -> None:
     """Print how far each score moves, in steps, under changes that should leave it alone."""
     latents, index = generator.sample(count, SEED + 3), torch.zeros(count, dtype=torch.int64)
     editor = bench.load_editor(pose, generator)

@@ -39,8 +39,8 @@ def _digest(text: str, tensors: Iterable[Tensor]) -> str:
     return digest.hexdigest()
 
 
-def _file(settings: Mapping[str, Any], data: Iterable[Tensor], code: Path) -> Path:
-    sources = [sha256(source) for source in sorted(code.glob("*.py"))]
+def _file(settings: Mapping[str, Any], data: Iterable[Tensor], code: Iterable[Path]) -> Path:
+    sources = [sha256(source) for source in sorted(code)]
     versions = [version(library) for library in LIBRARIES]
     name = _digest(repr([settings, sources, versions]), data)[:32]
     return cache_folder() / "fits" / f"{name}.safetensors"
@@ -67,11 +67,11 @@ def _write(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 
 def remembered_tensors(
-    fit: Callable[[], dict[str, Tensor]], settings: Mapping[str, Any], data: Iterable[Tensor], code: Path
+    fit: Callable[[], dict[str, Tensor]], settings: Mapping[str, Any], data: Iterable[Tensor], code: Iterable[Path]
 ) -> dict[str, Tensor]:
     """Return what `fit` gives, from the cache if it is there. A damaged or read-only cache only costs time.
 
-    `settings`, `data` and the Python files in the folder `code` together must decide the fit: whatever they leave out
+    `settings`, `data` and the source files `code` together must decide the fit: whatever they leave out
     can change without being noticed.
     """
     path = _file(settings, data, code)
@@ -92,5 +92,5 @@ def remembered(fit: Callable[[], Fit], settings: Mapping[str, Any], data: Iterab
         directions, facts = fit()
         return {"directions": directions, "facts": torch.tensor(list(json.dumps(facts).encode()), dtype=torch.uint8)}
 
-    found = remembered_tensors(as_tensors, settings, data, CODE)
+    found = remembered_tensors(as_tensors, settings, data, CODE.glob("*.py"))
     return Fit(found["directions"], json.loads(found["facts"].numpy().tobytes()))

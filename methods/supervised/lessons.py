@@ -21,6 +21,8 @@ PLAIN_SHARE = 5 / 8
 """This share of the images is unedited. The rest are edits of those."""
 DRAW = 4000
 MEMBERS = 3
+CODE = (Path(__file__), Path(__file__).with_name("stand_in.py"))
+"""A stored fit has passed through these files."""
 FEWEST_FACES = 20
 LEAST_SPREAD = 0.01
 """A score whose standard deviation is under this share of its step counts as constant."""
@@ -90,7 +92,7 @@ class Lessons:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.recipe.seed)
             settings = {"fit": what, "seed": self.recipe.seed}
-            found = remembered_tensors(fit, settings, data, Path(__file__).parent) if self.workers.leads else {}
+            found = remembered_tensors(fit, settings, data, CODE) if self.workers.leads else {}
         return self.workers.share(found)
 
     def readings(self) -> tuple[Readings, Readings]:

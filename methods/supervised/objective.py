@@ -12,7 +12,7 @@ from .stand_in import StandIn
 
 LEAST_PROGRESS = 0.05
 SMALL = 0.01
-"""A change of identity or a squared length below this hardly counts."""
+"""A change of identity or a length below this hardly counts."""
 
 
 class SupervisedObjective(Loss):
@@ -45,11 +45,12 @@ class SupervisedObjective(Loss):
         target = F.smooth_l1_loss(moved, wanted.expand_as(moved), beta=0.5)
         # The costs are those of an edit that arrives, as the benchmark counts them. Otherwise doing nothing would pay.
         progress = (moved.mean(dim=0) @ is_target.float() + 0.1) / (wanted @ is_target.float() + 0.1)
+        target = target + (progress - 1).square().mean()  # Where some faces cannot move, the mean still should.
         stretch = 1 / progress.clamp_min(LEAST_PROGRESS)[index]
         side_effects = (stretch * (scores.abs() * ~is_target).sum(dim=2)).mean() / max(count - 1, 1)
         identity = (stretch.square() * embeddings.square().sum(dim=2)).mean()
         shifts = (edited - latents) * (stretch / amount)[:, None]
-        length = shifts.square().sum(dim=1).mean() / self.stand_in.variances.sum()
+        length = shifts.norm(dim=1).mean() / self.stand_in.variances.sum().sqrt()
         loss = target + recipe.side_effect_weight * side_effects
         # These two count by their logarithms, so that they do not outweigh the rest where every edit must be long.
         loss = (

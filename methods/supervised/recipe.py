@@ -20,22 +20,23 @@ class SupervisedRecipe:
         amounts: An amount's size, in steps of its attribute, is uniform between these. Its sign is random.
         side_effect_weight: The weight of the other attributes' mean change, beside the target's error.
         identity_weight: The weight of the logarithm of the change in identity.
-        length_weight: The weight of the logarithm of the shift's squared length.
+        length_weight: The weight of the logarithm of the shift's length. Most of what an edit does to the identity
+            is too fine for the stand-in, and grows with that length.
     """
 
     attributes: tuple[str, ...]
     name: str = "supervised"
     samples: int = 32_000
-    steps: int = 3000
+    steps: int = 2000
     batch_size: int = 128
     seed: int = 0
     amounts: tuple[float, float] = (0.5, 1.5)
     learning_rate: float = 1e-3
     warmup: int = 50
     averaged: bool = True
-    side_effect_weight: float = 2.0
-    identity_weight: float = 0.1
-    length_weight: float = 0.05
+    side_effect_weight: float = 1.5
+    identity_weight: float = 0.03
+    length_weight: float = 0.2
     flow_width: int = 192
     flow_steps: int = 2
     dipoles: int = 16

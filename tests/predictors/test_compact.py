@@ -7,7 +7,9 @@ from torchvision.transforms.functional import gaussian_blur, pil_to_tensor
 
 import bench
 
-FRACTIONS = ["age", "gender", "skin_tone", "bangs", "smile"]
+FRACTIONS = ["age", "gender", "skin_tone", "bangs", "smile", "glasses", "beard"]
+GLASSES, BEARDS = {0, 17, 18, 24, 30, 32, 35, 39, 46}, {7, 17, 39}
+"""These rows of `faces` plainly have them (model-labelled)."""
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +42,27 @@ def test_a_mirror_reverses_yaw_and_keeps_the_rest(compact, faces):
         assert np.corrcoef(scores[name], mirrored[name] * (-1 if name == "yaw" else 1))[0, 1] > 0.9
 
 
-def test_darkening_a_face_raises_its_skin_tone(compact, faces):
-    assert (compact.score((faces + 1) * 0.7 - 1)["skin_tone"] > compact.score(faces)["skin_tone"]).all()
+def in_light(images, gain):
+    return 2 * ((images.clamp(-1, 1) + 1) / 2 * gain ** (1 / 2.2)).clamp(max=1) - 1
+
+
+def test_skin_tone_follows_the_colour_of_the_face_and_not_the_light(compact, faces):
+    ramp = torch.linspace(-1, 1, 128)
+    face_alone = (-((ramp / 0.55) ** 6) - ((ramp[:, None] - 0.2) / 0.8) ** 6).exp()
+    before = compact.score(faces)["skin_tone"]
+    darker_face = compact.score(in_light(faces, 1 - face_alone / 2))["skin_tone"] - before
+    dimmer_light = compact.score(in_light(faces, 0.5))["skin_tone"] - before
+    assert (darker_face > 0).all()
+    assert dimmer_light.abs().mean() < 0.03 < darker_face.mean() / 2
+
+
+def test_the_default_attributes_are_the_papers(compact):
+    assert compact.default_attributes == ("age", "gender", "skin_tone", "bangs", "pitch", "yaw")
+
+
+@pytest.mark.parametrize(("name", "rows"), {"glasses": GLASSES, "beard": BEARDS}.items())
+def test_glasses_and_beards_score_highest_on_the_faces_that_have_them(name, rows, compact, faces):
+    assert set(compact.score(faces)[name].topk(len(rows)).indices.tolist()) == rows
 
 
 def test_an_image_without_a_face_has_no_score(compact):

@@ -124,7 +124,7 @@ def _steadiness() -> str:
 def _published() -> str:
     rows = []
     for label, (_, names) in plan.PUBLISHED.items():
-        labels = [label, *plan.ON_MOBILE]
+        labels = [label, *plan.LEADERS]
         found = [_comparison("compact", stage, tuple(names)).standings(labels) for stage in (SIDE_EFFECTS, IDENTITY)]
         for each in found[0].averages:
             rows.append([", ".join(names), f"`{each}`", *(with_interval(own.averages[each], 1) for own in found)])
@@ -135,9 +135,9 @@ def _mobile() -> str:
     stages = (SIDE_EFFECTS, IDENTITY)
     rows = [
         [f"`{label}`", *(_cell("mobile", stage, label) for stage in stages), _success("mobile", label)]
-        for label in plan.ON_MOBILE
+        for label in plan.LEADERS
     ]
-    rows.append(["The difference", *(_difference("mobile", stage, *plan.ON_MOBILE) for stage in stages), ""])
+    rows.append(["The difference", *(_difference("mobile", stage, *plan.LEADERS) for stage in stages), ""])
     return _markdown(["Method", "Side effects", "Identity", "Success"], rows)
 
 

@@ -37,7 +37,7 @@ def draw_picture() -> None:
 
     original.suptitle(" ")
     column(original.subplots(), "unedited", latents)
-    for panel, label in zip(panels, plan.ON_MOBILE, strict=True):
+    for panel, label in zip(panels, plan.LEADERS, strict=True):
         editor = bench.load_editor(label, draft)
         panel.suptitle(label, fontweight="bold")
         for axes, name in zip(panel.subplots(1, len(ATTRIBUTES)), ATTRIBUTES, strict=True):

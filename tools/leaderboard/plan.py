@@ -1,5 +1,6 @@
 """Which methods the leaderboard measures, under which judges and seeds."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,11 +32,12 @@ WITH_DCI = (
     "sefa",
     "random",
 )
-ON_MOBILE = ("curvilinear-supervised", "interfacegan")
+LEADERS = ("curvilinear-supervised", "interfacegan")
+"""These two are also measured on the mobile generator, and set beside the published directions."""
 
 
 class Published(NamedTuple):
-    """Other people's directions: their path among the public files, and the file for each attribute that they name."""
+    """Other people's directions: their spec among the public files, and the file for each attribute that they name."""
 
     path: str
     names: dict[str, str]
@@ -43,7 +45,7 @@ class Published(NamedTuple):
 
 PUBLISHED = {
     "stylegan2directions": Published(
-        "stylegan2directions/directions", {name: name for name in ("age", "gender", "pitch", "yaw")}
+        "stylegan2directions/directions:layers=0-7", {name: name for name in ("age", "gender", "pitch", "yaw")}
     ),
     "e4e": Published("e4e/interfacegan_directions", {"age": "age", "yaw": "pose"}),
 }
@@ -85,17 +87,17 @@ class Job(NamedTuple):
 
 def jobs() -> list[Job]:
     """List all the work, with what matters most first."""
-    once = (*PUBLISHED, *SELECTED_BY_PREDICTORS, *FURTHER_UNSUPERVISED)
-    judges = ("compact", "clip")
-    return [
-        *(Job(judge, seed, label) for judge in judges for label in SUPERVISED for seed in SEEDS),
-        *(Job("mobile", SEEDS[0], label) for label in ON_MOBILE),
-        *(Job(judge, seed, label) for judge in judges for seed in SEEDS for label in UNSUPERVISED),
-        *(
-            Job(judge, SEEDS[0], label)
-            for judge in judges
-            for label in once
-            if judge == "compact" or label not in PUBLISHED
-        ),
-        *(Job("dci", SEEDS[0], label) for label in WITH_DCI),
+    first, judges = SEEDS[:1], ("compact", "clip")
+    further = (*SELECTED_BY_PREDICTORS, *FURTHER_UNSUPERVISED)
+    batches = [
+        (judges, SEEDS, LEADERS),
+        (["compact"], first, (*SUPERVISED, *UNSUPERVISED)),
+        (["compact"], SEEDS, ["linear-supervised"]),
+        (["mobile"], first, LEADERS),
+        (["compact"], SEEDS, SUPERVISED),
+        (["compact"], first, PUBLISHED),
+        (judges, SEEDS, (*SUPERVISED, *UNSUPERVISED)),
+        (judges, first, further),
+        (["dci"], first, WITH_DCI),
     ]
+    return list(dict.fromkeys(Job(*job) for batch in batches for job in product(*batch)))

@@ -1,4 +1,5 @@
 import json
+import lzma
 import shutil
 from pathlib import Path
 
@@ -296,3 +297,13 @@ def test_a_method_that_fails_after_dci_fails_again(command, tmp_path):
 def test_another_factory_of_the_same_file_is_another_editor(command):
     statuses = [command("--method", f"m={WORLDS}:{name}", verb="identify")[0] for name in ("Axes", "ReturnsNaN")]
     assert statuses == [0, 2]  # They differ only beyond the probe's amounts.
+
+
+def test_a_table_that_was_compressed_with_xz_reads_the_same(run, out):
+    frames = run(out=out, tests="identity")
+    (out / "samples.csv.xz").write_bytes(lzma.compress((out / "samples.csv").read_bytes()))
+    (out / "samples.csv").unlink()
+    pd.testing.assert_frame_equal(read_results(out).frames["samples"], frames["samples"])
+    (out / "samples.csv.xz").write_bytes((out / "samples.csv.xz").read_bytes()[:-40])
+    with pytest.raises(bench.InputError, match=r"Cannot read .*samples\.csv\.xz"):
+        read_results(out)

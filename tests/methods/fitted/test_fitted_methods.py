@@ -391,3 +391,9 @@ def test_an_iterative_walk_ends_where_a_mapping_goes_flat():
     generator.mapping = torch.nn.Sequential(Bent(0.0), torch.nn.Tanh())
     editor = bench.load_editor("local-basis:traversal=iterative,directions=3", generator)
     assert shifts(editor, generator.sample(2, 0), 0, 15.0).isfinite().all()
+
+
+def test_conditional_interfacegan_moves_one_linear_score_and_holds_the_others(run):
+    frames = run(method={"held": "interfacegan:conditional=true", "plain": "interfacegan"}, tests="side-effects")
+    errors = frames["averages"].set_index("method")["error"]
+    assert errors["held"] < 2 < 10 < errors["plain"]

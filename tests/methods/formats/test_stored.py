@@ -13,6 +13,8 @@ from stand_ins import assert_within
 
 import bench
 from bench.commands.cli import main
+from bench.loading.fingerprints import content_hash
+from bench.loading.specs import find
 from bench.toolkit import same_component
 from bench_methods import pretrained
 
@@ -107,8 +109,7 @@ def test_a_generator_that_declares_nothing_is_judged_by_its_pictures(draft, mobi
 def test_the_shipped_editors_had_the_same_training_and_are_small():
     records = [json.loads((pretrained.FOLDER / name / "editor.json").read_bytes()) for name in METHODS]
     assert [record["method"] for record in records] == METHODS
-    own = {"probes": 0, "learning_rate": 0}  # The flow has its own.
-    assert all(record["recipe"] | own == records[0]["recipe"] | own for record in records)
+    assert all(record["recipe"] == records[0]["recipe"] for record in records)
     assert all(same_component(record["generator"], records[0]["generator"]) for record in records)
     assert sum(path.stat().st_size for path in pretrained.FOLDER.glob("*/*")) < 20e6
 
@@ -152,3 +153,29 @@ def test_a_run_goes_on_with_its_own_recipe_whatever_the_devices_default(out):
     bench.train(**options, recipe="paper", steps=1)
     bench.train(**options, steps=2)
     assert json.loads((out / "editor.json").read_bytes())["recipe"]["name"] == "paper-stylegan2"
+
+
+def test_the_shipped_supervised_editors_had_the_same_lessons_from_todays_compact(draft):
+    records = [json.loads((pretrained.FOLDER / f"{name}-supervised" / "editor.json").read_bytes()) for name in METHODS]
+    assert [record["method"] for record in records] == METHODS
+    assert all(record["recipe"] == records[0]["recipe"] for record in records)
+    compact = find("predictors", "compact").build()
+    assert {record["predictors"]["hash"] for record in records} == {content_hash(compact)}
+    for name in METHODS:
+        assert list(bench.load_editor(f"{name}-supervised", draft).attribute_indices) == list(compact.object.steps)
+
+
+def test_the_shipped_supervised_curvilinear_editor_moves_each_attribute_by_a_step_and_commutes(draft):
+    editor, compact = bench.load_editor("curvilinear-supervised", draft), bench.load_predictors("compact")
+    z, ones = draft.sample(12, 5), torch.ones(12)
+
+    def edited(latents, index):
+        return editor.edit(latents, torch.full((12,), index), ones)
+
+    before = compact.score(draft.render(z))
+    for name, index in editor.attribute_indices.items():
+        after = compact.score(draft.render(edited(z, index)))
+        moves = {other: ((after[other] - before[other]) / step).nanmean() for other, step in compact.steps.items()}
+        assert moves.pop(name) == pytest.approx(1, abs=0.5)
+        assert max(map(abs, moves.values())) < 0.3
+    assert_within(edited(edited(z, 0), 8), edited(edited(z, 8), 0), 1e-4)

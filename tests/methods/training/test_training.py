@@ -410,3 +410,21 @@ def test_two_workers_see_other_data_keep_one_set_of_weights_and_resume(tmp_path)
     assert_within(weights, other_weights, 0)
     assert result(tmp_path / "resumed") == result(tmp_path / "whole")
     assert json.loads((tmp_path / "whole" / "editor.json").read_bytes())["training"]["workers"] == 2
+
+
+def test_a_generator_with_thumbnails_is_trained_on_those_alone(out):
+    class WithThumbnails(twisted.Detached):
+        def thumbnails(self, latents):
+            return twisted.Twisted().render(latents)
+
+    bench.train(method="curvilinear", gan=WithThumbnails(), out=out, steps=2, directions=2, device="cpu")
+    assert json.loads((out / "editor.json").read_bytes())["recipe"]["name"] == "thumbnails"
+    with pytest.raises(bench.InputError, match="needs a generator that has `thumbnails`"):
+        bench.train(method="linear", gan=GAN, out=out / "other", recipe="thumbnails")
+
+
+def test_thumbnails_are_likenesses_of_their_own_faces(draft):
+    latents = draft.sample(12, seed=3)
+    images = torch.nn.functional.adaptive_avg_pool2d(draft.render(latents), 32)
+    distances = torch.cdist(draft.thumbnails(latents).flatten(1), images.flatten(1))
+    assert distances.argmin(dim=1).tolist() == list(range(12))
