@@ -19,7 +19,7 @@ def folder(public, tmp_path_factory):
     out = tmp_path_factory.mktemp("faces")
     methods = [f"e4e={public / 'e4e' / 'interfacegan_directions'}", f"stylegan1={public / 'stylegan1-boundaries'}"]
     options = "--gan stylegan2-draft --attributes age,smile,yaw --normalization-samples 30 --samples 40"
-    options += " --fid-samples 20"
+    options += " --fid-samples 20 --search-samples 16"
     assert main(["run", *options.split(), *(f"--method={method}" for method in methods), "--out", str(out)]) == 0
     return out
 

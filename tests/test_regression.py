@@ -1,7 +1,7 @@
 """A small real run of the shipped editors against its record and the paper, and the committed tables."""
 
+import importlib
 import re
-import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -89,9 +89,10 @@ def test_the_committed_tables_are_what_the_code_makes(folder, tmp_path):
     assert made == stored
 
 
-def test_the_leaderboard_in_the_docs_is_what_the_recorded_runs_give():
-    for path, text in runpy.run_path(str(ROOT / "tools" / "leaderboard.py"))["pages"]().items():
-        assert "| `curvilinear` |" in text
+def test_the_leaderboard_in_the_docs_is_what_the_recorded_runs_give(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    for path, text in importlib.import_module("tools.leaderboard.pages").pages().items():
+        assert "| `curvilinear-supervised` |" in text
         assert path.read_text(encoding="utf-8") == text
 
 

@@ -103,7 +103,7 @@ def test_a_step_is_half_a_deviation_under_every_seed_and_other_phrases_are_other
     first, second = (json.loads((tmp_path / seed / "run.json").read_bytes()) for seed in "01")
     scores = bench.load_predictors(spec).score(generator.render(generator.sample(4000, 7)))["blue"]
     assert first["settings"]["steps"] == second["settings"]["steps"]
-    assert first["settings"]["steps"]["blue"] == pytest.approx(scores.std() / 2, rel=0.15)
+    assert first["settings"]["steps"]["blue"] == pytest.approx(scores.std().item() / 2, rel=0.15)
     assert first["components"]["predictors"]["provenance"]["prompts"] == {"blue": {"less": LESS, "more": MORE}}
 
     prompts.write_text(prompts.read_text().replace("crimson", "scarlet"))

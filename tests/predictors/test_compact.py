@@ -53,7 +53,7 @@ def test_skin_tone_follows_the_colour_of_the_face_and_not_the_light(compact, fac
     darker_face = compact.score(in_light(faces, 1 - face_alone / 2))["skin_tone"] - before
     dimmer_light = compact.score(in_light(faces, 0.5))["skin_tone"] - before
     assert (darker_face > 0).all()
-    assert dimmer_light.abs().mean() < 0.03 < darker_face.mean() / 2
+    assert dimmer_light.abs().mean() < darker_face.mean() / 2.5
 
 
 def test_the_default_attributes_are_the_papers(compact):

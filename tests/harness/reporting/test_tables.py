@@ -199,7 +199,7 @@ def test_tables_refuses_what_is_not_a_run_folder(tmp_path, capsys):
 )
 def test_the_tables_go_into_a_paper_as_they_are(tmp_path, pdf_text, start):
     """Without graphicx nothing can shrink, so a two-column paper has them all at their own size."""
-    recorded = Path(worlds.__file__).parents[1] / "results" / "mobile"
+    recorded = Path(worlds.__file__).parents[1] / "results" / "leaderboard" / "compact-1"
     assert main(["tables", "published", str(recorded), "--out", str(tmp_path)]) == 0
     (tmp_path / "tables.tex").unlink()
     sources = {path.stem: path.read_text(encoding="utf-8") for path in tmp_path.glob("*.tex")}

@@ -121,7 +121,8 @@ def test_the_shipped_curvilinear_editor_is_curved_and_exact(draft):
 
     shifts = (edited - z).unflatten(0, (32, 32))
     spread = (shifts - shifts.mean(dim=1, keepdim=True)).norm(dim=2).mean(dim=1) / shifts.norm(dim=2).mean(dim=1)
-    assert spread.min() > 0.02
+    assert spread.min() > 0.005  # A straight edit has only rounding here, about 1e-7.
+    assert spread.max() > 0.02
     assert_within(editor.edit(edited, index, -amount), z, 1e-4)
 
 

@@ -72,7 +72,7 @@ def test_curved_editors_hold_the_other_factor_where_no_straight_one_can(trained)
     # A straight edit along z0 moves the factors by cos and sin of TWIST z2, and no other has a smaller ratio.
     angles = twisted.TWIST * generator.sample(500, 0)[:, 2]
     best_straight = angles.sin().abs().mean() / angles.cos().abs().mean()
-    assert errors["linear"] == pytest.approx(best_straight, rel=0.1)
+    assert errors["linear"] == pytest.approx(best_straight.item(), rel=0.1)
     assert errors["curvilinear"] < best_straight / 3
     assert errors["warped"] < best_straight / 2
 
