@@ -18,6 +18,7 @@ from bench.runs.comparable import Setup, sort_runs
 from bench.runs.read import read_results
 
 from . import plan
+from .record import is_done
 
 PAGES = ("README.md", "docs/leaderboard.md")
 SIDE_EFFECTS, IDENTITY, COMMUTATIVITY = "side-effects", "identity", "commutativity"
@@ -35,9 +36,22 @@ PAIRS = [
 """The comparisons that the page's claims rest on."""
 
 
+def _folders(judge: str) -> list[Path]:
+    return sorted({job.folder for job in _done() if job.judge == judge})
+
+
+@cache
+def _done() -> list[plan.Job]:
+    return [job for job in plan.jobs() if is_done(job)]
+
+
+def _seeds(judge: str, label: str) -> list[int]:
+    return sorted(job.seed for job in _done() if (job.judge, job.label) == (judge, label))
+
+
 @cache
 def _setup(judge: str) -> Setup:
-    (setup,) = sort_runs({folder.name: read_results(folder) for folder in sorted(plan.FOLDER.glob(f"{judge}-*"))})
+    (setup,) = sort_runs({folder.name: read_results(folder) for folder in _folders(judge)})
     return setup
 
 
@@ -56,7 +70,7 @@ def _average(judge: str, stage: str, label: str) -> Estimate | None:
 
 
 def _cell(judge: str, stage: str, label: str) -> str:
-    if label not in _setup(judge).methods:
+    if not _seeds(judge, label):
         return NOT_MEASURED
     if (average := _average(judge, stage, label)) is None:
         return NO_AVERAGE
@@ -64,12 +78,10 @@ def _cell(judge: str, stage: str, label: str) -> str:
 
 
 def _success(judge: str, label: str) -> str:
+    if not _seeds(judge, label):
+        return NOT_MEASURED
     shares = _setup(judge).frames["success"].query("method == @label")["reached"]
     return f"{100 * shares.mean():.0f}" if shares.count() == len(_setup(judge).attributes) else NO_AVERAGE
-
-
-def _seeds(judge: str, label: str) -> list[Setup]:
-    return [part for part in _setup(judge).seeds if label in part.methods]
 
 
 def _board(labels: Sequence[str]) -> str:
@@ -87,17 +99,20 @@ def _board(labels: Sequence[str]) -> str:
             _success("compact", label),
             _cell("compact", COMMUTATIVITY, label),
         ]
-        for label in sorted((label for label in labels if label in _setup("compact").methods), key=side_effects)
+        for label in sorted((label for label in labels if _seeds("compact", label)), key=side_effects)
     )
     header = ["Method", "Seeds", "Side effects", "Side effects, `clip`", "Identity", "Success", "Commutativity"]
-    return _markdown(header, rows)
+    waiting = ", ".join(f"`{label}`" for label in labels if not _seeds("compact", label))
+    return _markdown(header, rows) + f"\nNot run yet: {waiting}.\n" * bool(waiting)
 
 
 def _difference(judge: str, stage: str, first: str, second: str) -> str:
     """Give the first method's average less the second's, in bold if the interval excludes zero."""
+    if not (_seeds(judge, first) and _seeds(judge, second)):
+        return NOT_MEASURED
     comparison = _comparison(judge, stage)
     if not {first, second} <= set(comparison.ranked):
-        return NO_AVERAGE if {first, second} <= _setup(judge).methods.keys() else NOT_MEASURED
+        return NO_AVERAGE
     ((better, _), gap), *_ = comparison.standings([first, second]).differences.items()
     if better == first:
         gap = gap._replace(value=-gap.value, low=-gap.high, high=-gap.low)
@@ -116,7 +131,8 @@ def _steadiness() -> str:
     for label in (*plan.SUPERVISED, *plan.UNSUPERVISED):
         comparison = _comparison("compact", SIDE_EFFECTS)
         if label in comparison.ranked and (spreads := comparison.standings([label]).spreads):
-            averages = (part.lookup("averages", "stage")[label, SIDE_EFFECTS] for part in _seeds("compact", label))
+            parts = [part for part in _setup("compact").seeds if label in part.methods]
+            averages = (part.lookup("averages", "stage")[label, SIDE_EFFECTS] for part in parts)
             rows.append([f"`{label}`", ", ".join(f"{row['error']:.1f}" for row in averages), f"{spreads[label]:.1f}"])
     return _markdown(["Method", "Side effects under each seed", "Standard deviation"], rows)
 
@@ -124,6 +140,9 @@ def _steadiness() -> str:
 def _published() -> str:
     rows = []
     for label, (_, names) in plan.PUBLISHED.items():
+        if not _seeds("compact", label):
+            rows.append([", ".join(names), f"`{label}`", NOT_MEASURED, NOT_MEASURED])
+            continue
         labels = [label, *plan.LEADERS]
         found = [_comparison("compact", stage, tuple(names)).standings(labels) for stage in (SIDE_EFFECTS, IDENTITY)]
         for each in found[0].averages:
@@ -142,6 +161,8 @@ def _mobile() -> str:
 
 
 def _dci() -> str:
+    if not _folders("dci"):
+        return "Not run yet.\n"
     measured = [row for row in _setup("dci").lookup("dci").values() if row["status"] == "ok"]
     rows = (
         [

@@ -43,6 +43,5 @@ def write_tables(runs: Mapping[str, Results], folder: Path) -> None:
 
 def show_tables(runs: Mapping[str, Results]) -> None:
     setups = sort_runs(runs)
-    terminal.show(_with_figures(setups).values())
-    for sentence in _setup_sentences(setups):
-        print(f"For your paper: {sentence}")
+    closing = [f"\nFor your paper: {sentence}" for sentence in _setup_sentences(setups)]
+    terminal.show(_with_figures(setups).values(), closing)

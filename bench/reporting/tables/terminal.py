@@ -69,8 +69,8 @@ def _grids(section: Section, stubs: int, room: int) -> Iterator[rich.table.Table
         yield grid
 
 
-def show(tables: Iterable[Table]) -> None:
-    """Print the tables. A note that several of them share is given once, below the first."""
+def show(tables: Iterable[Table], closing: Iterable[str] = ()) -> None:
+    """Print the tables, and then the `closing` lines. A note that several tables share is given once."""
     console = Console()
     room = max(console.width, NARROWEST) if console.is_terminal else FILE_WIDTH
     console.width = BOUNDLESS  # Otherwise rich would squeeze the columns of a grid that is a little too wide.
@@ -87,3 +87,5 @@ def show(tables: Iterable[Table]) -> None:
             if note not in given:
                 console.print(Text(note, "dim"), width=room)
         given.update(table.notes)
+    for line in closing:
+        console.print(Text(line), width=room)

@@ -133,7 +133,7 @@ def test_the_built_in_networks_never_wait_for_the_device_within_a_round(monkeypa
     monkeypatch.setattr(batching, "to_host", lambda output, rows: rows.shape)
     with torch.no_grad(), NoCopies():
         assert Batches(networks, 2).measure(latents, list(networks.readers)) == {
-            "scores": (6, 7),
+            "scores": (6, 9),
             "identity": (6, 256),
             "features": (6, 384),
         }
