@@ -1,6 +1,6 @@
 """What `run.json` and a trained editor's folder say of a component, and how two such records are compared."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -36,18 +36,18 @@ class ComponentRecord(Record):
     distance: str | None = None
     taught_by: str | None = None
 
-    def has_same_hash(self, other: Self) -> bool:
+    def has_same_hash(self, other: "ComponentRecord") -> bool:
         factories = {self.factory, other.factory} - {None}
         return self.hash == other.hash and len(factories) < 2
 
-    def has_same_probe(self, other: Self) -> bool:
+    def has_same_probe(self, other: "ComponentRecord") -> bool:
         ours, theirs = np.array(self.probe), np.array(other.probe)
         return ours.shape == theirs.shape and np.linalg.norm(ours - theirs) <= PROBE_TOLERANCE * np.linalg.norm(ours)
 
-    def is_same(self, other: Self) -> bool:
+    def is_same(self, other: "ComponentRecord") -> bool:
         return self.has_same_hash(other) and bool(self.has_same_probe(other))
 
-    def changed_state(self, now: Self, only_shared: bool = False) -> list[str]:
+    def changed_state(self, now: "ComponentRecord", only_shared: bool = False) -> list[str]:
         """Say what differs in the state of `now`. With `only_shared`, what only one of the two has does not count."""
         names = [name for name in now.state if name in self.state] if only_shared else {**self.state, **now.state}
         changes = []
@@ -59,7 +59,7 @@ class ComponentRecord(Record):
             changes.append(f"{name} was {before} and is now {after}" if are_numbers else f"{name} has changed")
         return changes
 
-    def explain_change(self, now: Self) -> str:
+    def explain_change(self, now: "ComponentRecord") -> str:
         """Return a few of the changes in the state, in brackets after a space, or nothing if none is known."""
         changes = self.changed_state(now)
         return f" ({'; '.join(changes[:MOST_NAMED])})" if changes else ""

@@ -15,8 +15,8 @@ SCORES = ("age", "gender", "smile", "pitch", "yaw")
 def _smile_and_pose(points: Array) -> list[float]:
     """Return plain ratios among 68 landmarks that rise with the smile, the pitch and the yaw."""
     eyes, nose, jaw_ends = points[36:48].mean(axis=0), points[30], points[[0, 16]]
-    between_eyes = np.linalg.norm(points[45] - points[36])
-    mouth_width = np.linalg.norm(points[54] - points[48])
+    between_eyes = float(np.linalg.norm(points[45] - points[36]))
+    mouth_width = float(np.linalg.norm(points[54] - points[48]))
     above_ears = jaw_ends[:, 1].mean() - (eyes[1] + nose[1]) / 2
     return [mouth_width / between_eyes, above_ears / between_eyes, (nose[0] - jaw_ends[:, 0].mean()) / between_eyes]
 

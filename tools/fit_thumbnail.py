@@ -46,7 +46,7 @@ def main() -> None:
     latents, images = map(torch.cat, zip(*chunks, strict=True))
     centre = Conditioner(latents, "centre")
     torch.manual_seed(0)
-    network = Thumbnail().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = Thumbnail().to(memory_format=torch.channels_last)
     network.styles.weight.data *= 0.1
     train(network, centre(latents), images)
     centre.fold_into(network.requires_grad_(False).code)

@@ -108,7 +108,8 @@ def print_agreement(what: str, ours: dict[str, np.ndarray], theirs: dict[str, np
     embeddings = [each["identity"] - np.nanmean(each["identity"][:FACES], axis=0) for each in (ours, theirs)]
     edited = [identity_error(*np.split(each, 2)) for each in embeddings]
     strangers = [identity_error(each[: FACES - 1], each[1:FACES]) for each in embeddings]
-    print(f"{what}, identity: edits {agreement(*edited, ranks=True)}; strangers {agreement(*strangers, ranks=True)}")
+    for pairs, (first, second) in {"edits": edited, "strangers": strangers}.items():
+        print(f"{what}, identity of {pairs}: {agreement(first, second, ranks=True)}")
 
 
 @torch.no_grad()

@@ -63,7 +63,7 @@ class Combined:
         return {name: torch.as_tensor(scores[name]).to(images.device) for name in self._names(part)}
 
     def _scores(self, images: Tensor, parts: Sequence[LoadedReader], as_jpeg: bool = False) -> dict[str, Tensor]:
-        scores = {}
+        scores: dict[str, Tensor] = {}
         for part in parts:
             function = (as_jpeg and part.traits.score_jpeg) or part.object.score
             scores |= self._own(part, self._call(part, function, images), images)

@@ -35,7 +35,7 @@ def setup_sentence(setup: Setup) -> str:
     protocol += ["bfloat16" * (settings["precision"] == "bfloat16")]
     judge = f"the {predictors.name} predictors" + f" (version {predictors.version})" * bool(predictors.version)
     seeds = [str(part.record.settings.seed) for part in setup.seeds]
-    latents = f"{settings['samples']} test latents" if "samples" in settings else "latents"
+    latents = f"{settings['samples']} test latents" if "samples" in settings else "the latents drawn"
     latents += " of our own" * bool(settings.get("latents"))
     editors = _versioned_editors(setup, list(setup.methods))
     return (

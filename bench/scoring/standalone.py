@@ -100,6 +100,6 @@ def score_latents(
     if not isinstance(predictors, Component):
         with full_precision():
             predictors = specs.load_adapted(predictors, generator, device)
-    rows = read_latents(generator, predictors, latents, device, ["scores"])["scores"]
+    rows = read_latents(generator, predictors, latents, device, ["scores"])["scores"].astype(float)
     steps = predictors.object.steps
     return {name: rows[:, sorted(steps).index(name)] for name in steps}

@@ -23,12 +23,12 @@ SIDE = 256
 @torch.no_grad()
 def draw_picture() -> None:
     """Edit each face by two of the recorded steps. The mobile generator renders them."""
-    edits = read_results(plan.Job("compact", plan.SEEDS[0], "").folder).frames["normalization"]
-    edits = edits.set_index(["method", "attribute"])
+    table = read_results(plan.Job("compact", plan.SEEDS[0], "").folder, samples=False).frames["normalization"]
+    edits = table.set_index(["method", "attribute"]).to_dict("index")
     draft, mobile = bench.load_generator("stylegan2-draft"), Mobile()
     latents = draft.sample(FACES, SEED)
     figure = Figure(figsize=(13, 1.22 * FACES + 0.5), layout="constrained")
-    original, *panels = figure.subfigures(1, 3, width_ratios=[1.05, len(ATTRIBUTES), len(ATTRIBUTES)])
+    original, *panels = figure.subfigures(1, 3, squeeze=False, width_ratios=[1, *[len(ATTRIBUTES)] * 2])[0]
 
     def column(axes: Any, title: str, latents: Tensor) -> None:
         axes.imshow(np.concatenate(as_picture(mobile.render_for(latents, SIDE))))
@@ -41,7 +41,7 @@ def draw_picture() -> None:
         editor = bench.load_editor(label, draft)
         panel.suptitle(label, fontweight="bold")
         for axes, name in zip(panel.subplots(1, len(ATTRIBUTES)), ATTRIBUTES, strict=True):
-            index, amount = (edits.loc[(label, name), key] for key in ("index", "amount"))
+            index, amount = (edits[label, name][key] for key in ("index", "amount"))
             column(
                 axes, name, editor.edit(latents, torch.tensor([index] * FACES), torch.tensor([STEPS * amount] * FACES))
             )
