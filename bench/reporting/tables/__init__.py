@@ -8,7 +8,7 @@ from ...runs.comparable import Setup, sort_runs
 from ...runs.schema import Results
 from ..citation import setup_sentence
 from . import contents, latex, terminal
-from .escape import breakable
+from .escape import escape
 from .model import Table
 
 
@@ -38,7 +38,7 @@ def write_tables(runs: Mapping[str, Results], folder: Path) -> None:
             path.unlink()  # It is of another run, and would look like part of this set.
     write_text(folder / "tables.tex", latex.document(files))
     if sentences := _setup_sentences(setups):
-        write_text(folder / "setup.tex", "".join(f"{breakable(sentence)}\n" for sentence in sentences))
+        write_text(folder / "setup.tex", "".join(f"{escape(sentence)}\n" for sentence in sentences))
 
 
 def show_tables(runs: Mapping[str, Results]) -> None:

@@ -91,7 +91,8 @@ def matched(subject: Subject) -> str:
 def kept_indices(subject: Subject) -> str:
     sources: dict[str, list[str]] = {}
     for label in subject.labels:
-        if source := subject.setup.methods[label].indices_from:
+        records = [part.methods[label] for part in subject.setup.seeds if label in part.methods]
+        if source := ", ".join(record.indices_from for record in records if record.indices_from):
             sources.setdefault(source, []).append(label)
     items = [f"{listed(labels)} from {source}" for source, labels in sources.items()]
     return sentence("Indices kept from another run, whose search the intervals do not cover", items)
