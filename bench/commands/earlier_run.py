@@ -60,13 +60,12 @@ class EarlierRun:
         Fitted to this run's, it would be another editor, and its judge would be its teacher.
         """
         generator, predictors = calls.generator, calls.readers["scores"]
-        spec = self._installed("generator")
+        spec, teacher = self._installed("generator"), self._installed("predictors")
         if spec and spec != generator.spec and generator.traits.latent_space:
             earlier = specs.load_generator(spec, calls.device)
             if GeneratorTraits.of(earlier).latent_space == generator.traits.latent_space:
-                return earlier, self._installed("predictors") or predictors
-        spec = self._installed("predictors")
-        return generator.entered(), predictors if spec in (None, predictors.spec) else spec
+                return earlier, teacher or predictors
+        return generator.entered(), predictors if teacher in (None, predictors.spec) else teacher
 
     def check_same_editor(self, label: str, now: ComponentRecord) -> None:
         before = self.results.record.methods[label]

@@ -10,7 +10,7 @@ from ..contracts import GeneratorTraits
 from ..edits import Output
 from ..errors import InputError
 from ..loading import specs
-from ..loading.components import LoadedGenerator, LoadedReader
+from ..loading.components import LoadedGenerator, LoadedReader, adapt
 from ..loading.fingerprints import describe_component, state_of, summarise
 from ..loading.specs import FoundSpec
 from ..loading.state import settled
@@ -95,10 +95,7 @@ def _build_readers(
     found = _find_readers(options, generator.traits, outputs)
     fetch_all([file for each in found.values() for file in each.needs()])
     built = {each: each.build(device=device) for each in dict.fromkeys(found.values())}
-    predictors = built[found["scores"]]
-    if predictors.traits.adapt_to:
-        predictors.entered()
-        predictors.traits.adapt_to(generator.object)
+    adapt(built[found["scores"]], generator.object)
     return {output: built[each] for output, each in found.items()}
 
 

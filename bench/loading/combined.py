@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..contracts import Generator
 from ..errors import InputError
-from .components import LoadedReader
+from .components import LoadedReader, adapt
 
 
 def _shared(values: Sequence[Any]) -> Any:
@@ -74,9 +74,7 @@ class Combined:
 
     def adapt_to(self, generator: Generator) -> None:
         for part in self.parts:
-            if part.traits.adapt_to:
-                part.entered()
-                part.traits.adapt_to(generator)
+            adapt(part, generator)
 
     def score(self, images: Tensor) -> dict[str, Tensor]:
         return self._scores(images, self._scorers)

@@ -55,6 +55,13 @@ LoadedEditor = Component[Editor, EditorTraits]
 LoadedReader = Component[Any, ReaderTraits]
 
 
+def adapt(predictors: LoadedReader, generator: Generator) -> None:
+    """Show a set of predictors the generator whose images it will read, if it asks for that."""
+    if predictors.traits.adapt_to:
+        predictors.entered()
+        predictors.traits.adapt_to(generator)
+
+
 def _check_count(what: str, member: str, count: Any) -> None:
     if not isinstance(count, Integral) or int(count) < 1:
         raise InputError(f"{what} has {member} = {count!r}. It must be a whole number from 1 up.")

@@ -19,7 +19,7 @@ from ..errors import EditorError, InputError, describe, unknown
 from ..weights.lookup import WeightFile, fetch_all
 from . import user_files
 from .combined import Combined
-from .components import Component, Kind, LoadedReader, adopt
+from .components import Component, Kind, LoadedReader, adapt, adopt
 from .spec_options import accepts, call_with, split_options
 
 Spec = str | os.PathLike[str]
@@ -227,8 +227,7 @@ def find_embedder(spec: Any) -> FoundSpec:
 def load_adapted(spec: Any, generator: Generator, device: Device) -> LoadedReader:
     """Load a set of predictors, and show it the generator whose images it will read."""
     predictors = find("predictors", spec).build(device=device)
-    if predictors.traits.adapt_to:
-        predictors.traits.adapt_to(generator)
+    adapt(predictors, generator)
     return predictors
 
 

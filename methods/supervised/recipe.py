@@ -47,8 +47,6 @@ def check_options(options: TrainOptions) -> None:
     for name in UNSUPERVISED_OPTIONS:
         if getattr(options, name):
             raise InputError(f"--supervised has no use for {flag(name)}. Leave it out.")
-    if ":" in options.method:
-        raise InputError(f"{options.method.partition(':')[0]} takes no options in its name.")
 
 
 def choose_recipe(options: TrainOptions, scored: Sequence[str], dim: int) -> SupervisedRecipe:

@@ -156,6 +156,8 @@ def _announce(loop: Loop, progress: Progress, gan: str) -> None:
 @exact_float32()
 def train(options: TrainOptions) -> None:
     """Train the editor that the options describe, or go on training it, and write it to their folder."""
+    if ":" in options.method:
+        raise InputError(f"{options.method.partition(':')[0]} takes no options in its name.")
     (check_options if options.supervised else check_names)(options)
     keep_freed_memory()
     device = find_device(options.device)

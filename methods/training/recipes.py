@@ -141,8 +141,6 @@ def check_names(options: TrainOptions) -> None:
     ]:
         if name is not None and name not in known:
             raise unknown(what, name, known)
-    if ":" in options.method:
-        raise InputError(f"{options.method.partition(':')[0]} takes no options in its name.")
     for name in ("predictors", "attributes", "samples"):
         if getattr(options, name) is not None:
             raise InputError(f"{options.method} takes --{name} only with --supervised. Add that, or leave it out.")
