@@ -111,6 +111,7 @@ def load_methods(
         record = describe_editor(batches, editor, given, attributes)
         if earlier and record.offers is None:
             record.indices_from = earlier.folder.resolve().name
+            record.overrides = given_indices(label, choices, count, editor.traits, attributes, {})
         if record.is_searched(attributes) and count > MAX_DIRECTIONS:
             raise InputError(
                 f"'{label}' has {count:,} directions, and the search takes at most {MAX_DIRECTIONS:,}. "

@@ -27,6 +27,24 @@ def versions(setup: Setup, labels: list[str]) -> str:
     return f"Measured with {_release(setup)}: {', '.join(parts + _versioned_editors(setup, labels))}."
 
 
+def _seeds(parts: list[Setup]) -> str:
+    return f"seed{'s' * (len(parts) > 1)} {', '.join(str(part.record.settings.seed) for part in parts)}"
+
+
+def _editor(setup: Setup, label: str) -> str:
+    """Give a label, and in brackets whatever else a reader needs to repeat its figures."""
+    method = setup.methods[label]
+    parts = [part for part in setup.seeds if label in part.methods]
+    facts = []
+    if method.version:
+        facts.append(f"version {method.version}" if label == method.name else _with_version(method.name, method))
+    if len(parts) < len(setup.seeds):
+        facts.append(f"{_seeds(parts)} only")
+    if method.indices_from:
+        facts.append("indices kept from another run")
+    return f"{label} ({'; '.join(facts)})" if facts else label
+
+
 def setup_sentence(setup: Setup) -> str:
     """Return a sentence for a paper's section on its experiments."""
     settings, predictors = setup.settings, setup.record.components["predictors"]
@@ -34,14 +52,14 @@ def setup_sentence(setup: Setup) -> str:
     protocol += ["exhaustive search" * (settings.get("search") == "exhaustive")]
     protocol += ["bfloat16" * (settings["precision"] == "bfloat16")]
     judge = f"the {predictors.name} predictors" + f" (version {predictors.version})" * bool(predictors.version)
-    seeds = [str(part.record.settings.seed) for part in setup.seeds]
     latents = f"{settings['samples']} test latents" if "samples" in settings else "the latents drawn"
     latents += " of our own" * bool(settings.get("latents"))
-    editors = _versioned_editors(setup, list(setup.methods))
+    editors = [_editor(setup, label) for label in setup.methods]
     return (
         f"We measured edits of {', '.join(setup.attributes)} with {_release(setup)} "
         f"({', '.join(filter(None, protocol))}) on {setup.name_of('generator')} with {judge}, on {latents} under "
-        f"{'each of the seeds' if setup.pooled else 'seed'} {', '.join(seeds)}"
-        + f"; the editors are {', '.join(editors)}" * bool(editors)
+        + "each of the " * bool(setup.pooled)
+        + _seeds(setup.seeds)
+        + f"; the {'editors are' if editors[1:] else 'editor is'} {', '.join(editors)}" * bool(editors)
         + "."
     )

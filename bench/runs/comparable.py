@@ -154,8 +154,10 @@ def _relabelled(part: Setup, known: dict[str, MethodRecord]) -> Setup:
     labels = {}
     for label, method in part.methods.items():
         first = known.setdefault(label, method)
+        # A probe tries only the indices in use.
+        with_probes = _probes_ignore_the_seed(part.record) and first.index == method.index
         is_other = first.changed_state(method, only_shared=True) or different_method(
-            label, first, method, with_probes=_probes_ignore_the_seed(part.record)
+            label, first.without_kept_indices(), method.without_kept_indices(), with_probes
         )
         have_failed = "failed" in (first.status, method.status)
         labels[label] = f"{label} ({part.sources[0]})" if is_other and not have_failed else label

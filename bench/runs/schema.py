@@ -37,6 +37,8 @@ class MethodRecord(ComponentRecord):
     """The indices that the user gave, or that the editor declares."""
     indices_from: str | None = None
     """The name of the run folder that some of those indices were taken from."""
+    overrides: dict[str, int] = Field(default_factory=dict)
+    """With `indices_from`, the indices that the user gave in place of that run's."""
     match: str | None = None
     search_truncation: float | None = None
     offers: list[str] | None = None
@@ -52,6 +54,10 @@ class MethodRecord(ComponentRecord):
 
     def is_searched(self, attributes: Sized) -> bool:
         return len(self.index) < len(attributes) and self.offers is None and not self.match
+
+    def without_kept_indices(self) -> "MethodRecord":
+        """Leave out the indices that another run's search has found. Like any search's, they may differ by seed."""
+        return self.model_copy(update={"index": self.overrides}) if self.indices_from else self
 
     @property
     def finished(self) -> list[Stage]:
@@ -75,6 +81,10 @@ class RunRecord(Record):
     seconds_in_networks: float = 0.0
     notes: dict[str, str] = Field(default_factory=dict)
     """A sentence for the tables of a stage. The paper's figures have one."""
+
+    def without_kept_indices(self) -> "MethodRecord":
+        """Leave out the indices that another run's search has found. Like any search's, they may differ by seed."""
+        return self.model_copy(update={"index": self.overrides}) if self.indices_from else self
 
     @property
     def finished(self) -> list[Stage]:

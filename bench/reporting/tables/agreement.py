@@ -63,7 +63,8 @@ def agreements(setups: Sequence[Setup], attributes: Sequence[str] | None = None)
         said = len(lines)
         for test in TESTS.values():
             if test.ranking and (found := agreement(first, second, test, attributes)):
-                lines.append(f"  {test.ranking.title}: {_verdict(found)} (Kendall's tau {found.tau:.2f}).")
+                title = " and ".join(dict.fromkeys([first.title_of(test), second.title_of(test)]))
+                lines.append(f"  {title}: {_verdict(found)} (Kendall's tau {found.tau:.2f}).")
                 for name, own in zip(names, found[:2], strict=True):
                     lines.append(f"    {name}, edits of {', '.join(own.attributes)}: {' < '.join(own.averages)}")
         if len(lines) == said:

@@ -8,6 +8,9 @@ import worlds
 import bench
 from bench.commands.cli import main
 from bench.loading import specs
+from bench.reporting.citation import setup_sentence
+from bench.runs.comparable import sort_runs
+from bench.runs.read import read_results
 
 
 class OtherJudge(worlds.Linear):
@@ -35,6 +38,33 @@ def test_indices_are_kept_amounts_are_found_again_and_new_attributes_are_searche
     assert frames["normalization"]["index"].tolist() == [0, 1, 2]
     assert frames["normalization"]["amount"].tolist() == pytest.approx([2.5, -2, 1], rel=0.01)
     assert "Indices kept from another run" in (out / "tables" / "table4.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "labels"),
+    [([None, None], ["axes"]), (["age=0", "age=0"], ["axes"]), (["age=0", "age=3"], ["axes", "axes (1)"])],
+)
+def test_seeds_whose_first_judge_chose_differently_are_pooled(overrides, labels, run, tmp_path):
+    for seed, (first, override) in enumerate(zip(["age=0", "age=3"], overrides, strict=True)):
+        options = {"predictors": OtherJudge(), "seed": seed, "tests": "side-effects"}
+        run(out=tmp_path / "first" / str(seed), index=first, **options)
+        run(out=tmp_path / str(seed), indices_from=tmp_path / "first" / str(seed), index=override or (), **options)
+    (setup,) = sort_runs({name: read_results(tmp_path / name) for name in "01"})
+    assert list(setup.methods) == labels
+
+
+def test_the_sentence_names_every_editor_with_its_own_seeds_and_kept_indices(run, tmp_path):
+    shipped = worlds.Axes()
+    shipped.version = "2"
+    run(out=tmp_path / "first", method={"ours": Leaky()}, tests=[])
+    run(out=tmp_path / "0", method={"ours": Leaky()}, indices_from=tmp_path / "first", tests=[])
+    for seed in (0, 1):
+        run(out=tmp_path / str(seed), method={"shipped": shipped}, seed=seed, tests=[])
+    (setup,) = sort_runs({name: read_results(tmp_path / name) for name in "01"})
+    assert setup_sentence(setup).endswith(
+        "under each of the seeds 0, 1; the editors are ours (seed 0 only; indices kept from another run), "
+        "shipped (Axes version 2)."
+    )
 
 
 def test_an_index_of_the_users_own_wins(run, out):
