@@ -249,7 +249,7 @@ class TrainOptions(Options):
     attributes: Annotated[str | Sequence[str] | None, BeforeValidator(_as_list)] = None
     """For `--supervised`: those to learn and to hold, as `a,b`. Default: all that the predictors score."""
     samples: Annotated[int | None, between(100, MAX_SAMPLES)] = None
-    """For `--supervised`: the images that are rendered to learn from. Default: 32,000."""
+    """For `--supervised`: the images that are rendered to learn from. Default: 48,000."""
     precision: Annotated[str | None, one_of("float32", "bfloat16")] = None
     """Of the generator and the reconstructor, `float32` or `bfloat16`. Default: `bfloat16` on a GPU that has it,
     unless the edits are as short as the paper's warped ones."""

@@ -13,7 +13,7 @@ from .loading.specs import FoundSpec, find, load_adapted
 from .records import ComponentRecord
 from .scoring.checked_calls import CheckedCalls
 from .scoring.self_checks import check_rendering, check_sampling, checked_sample
-from .scoring.standalone import read_latents
+from .scoring.standalone import read_gradients, read_latents
 
 __all__ = [
     "FoundSpec",
@@ -21,6 +21,7 @@ __all__ = [
     "describe_generator",
     "find",
     "load_teacher",
+    "read_gradients",
     "read_latents",
     "same_component",
 ]

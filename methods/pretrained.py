@@ -19,9 +19,9 @@ VERSIONS = {
     "curvilinear": "2",
     "warped": "2",
     "linear": "2",
-    "curvilinear-supervised": "1",
-    "warped-supervised": "1",
-    "linear-supervised": "1",
+    "curvilinear-supervised": "2",
+    "warped-supervised": "2",
+    "linear-supervised": "2",
 }
 """An editor's version rises whenever its weights are replaced."""
 

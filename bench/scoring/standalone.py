@@ -29,6 +29,7 @@ from .batching import Batches
 from .cache import ScoreCache, open_cache
 from .checked_calls import CheckedCalls, Rows
 from .distributed import Renderers
+from .gradients import score_gradients
 from .scorer import Scorer
 from .self_checks import RANGE_IMAGES, check_pixels, checked_sample
 
@@ -59,6 +60,21 @@ def _lasting_cache(path: Path) -> Iterator[ScoreCache]:
         yield cache
 
 
+def _networks(
+    generator: Generator, predictors: LoadedReader, device: Device, outputs: Sequence[Output]
+) -> CheckedCalls:
+    loaded = adopt("generator", generator, type(generator).__name__, type(generator).__name__)
+    return CheckedCalls(loaded, dict.fromkeys(outputs, predictors), torch.device(device))
+
+
+def read_gradients(
+    generator: Generator, predictors: LoadedReader, latents: Tensor, device: Device, names: Sequence[str]
+) -> Tensor | None:
+    """Return the (N, A, D) gradients of the named scores in steps, or None if the networks are not differentiable."""
+    with full_precision():
+        return score_gradients(Batches(_networks(generator, predictors, device, ["scores"])), latents, names)
+
+
 def read_latents(
     generator: Generator, predictors: LoadedReader, latents: Tensor, device: Device, outputs: Sequence[Output]
 ) -> Rows:
@@ -67,11 +83,10 @@ def read_latents(
     They are kept in the user's cache, as those of `score_latents` are. Only the leading worker shows its progress.
     """
     with full_precision():
-        loaded = adopt("generator", generator, type(generator).__name__, type(generator).__name__)
-        networks = CheckedCalls(loaded, dict.fromkeys(outputs, predictors), torch.device(device))
+        networks = _networks(generator, predictors, device, outputs)
         batches = Batches(networks)
         path = _cache_file(networks, latents)
-        check_pixels(networks, [predictors], checked_sample(loaded, RANGE_IMAGES, 0), batches.batch.size)
+        check_pixels(networks, [predictors], checked_sample(networks.generator, RANGE_IMAGES, 0), batches.batch.size)
         progress = Progress(len(latents) * len(outputs), quiet=is_follower())
         with _lasting_cache(path) as cache, progress.bar:
             scorer = Scorer(Renderers(batches), cache, progress.advance)

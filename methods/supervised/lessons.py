@@ -15,13 +15,18 @@ from bench.workers import Workers
 from ..fitted.cache import remembered_tensors
 from ..fitted.principal import fitting_seed
 from .recipe import SupervisedRecipe
+from .ruler import fit_ruler
 from .stand_in import Readings, StandIn, fit_stand_in
 
-PLAIN_SHARE = 5 / 8
-"""This share of the images is unedited. The rest are edits of those."""
+PLAIN_SHARE, EXPLORING_SHARE = 5 / 12, 1 / 4
+"""These shares of the images are unedited, and the first round of edits. The rest are the second round."""
+EXPLORING, REFINING = 1.0, 0.3
+"""The freedom of each round. The first strays widely, and the second keeps close to what a good editor does."""
+IMAGES_PER_GRADIENT = 160
+"""For this many images, the ruler gets the gradients of one."""
 DRAW = 4000
 MEMBERS = 3
-CODE = (Path(__file__), Path(__file__).with_name("stand_in.py"))
+CODE = (Path(__file__), *map(Path(__file__).with_name, ["stand_in.py", "ruler.py"]))
 """A stored fit has passed through these files."""
 FEWEST_FACES = 20
 LEAST_SPREAD = 0.01
@@ -34,22 +39,23 @@ def plain_latents(generator: Any, recipe: SupervisedRecipe) -> Tensor:
     return torch.cat([generator.sample(DRAW, seed) for seed in seeds])[:count]
 
 
-def edited_latents(scout: StandIn, latents: Tensor) -> Tensor:
+def edited_latents(scout: StandIn, latents: Tensor, freedom: float) -> Tensor:
     """Edit each latent about as a good editor would, so that the stand-in is corrected where it will be relied on.
 
     Each edit moves one attribute by up to two steps, along a blend of the direction that is best for this latent and
-    the one that is best on average. Some noise makes the edits differ as editors do.
+    the one that is best on average. Noise and longer ways make the edits differ as editors do, the more
+    so the higher `freedom` is, from 0 to 1.
     """
     usual = scout.slopes(latents[:1000]).mean(dim=0)
     edited = []
     for part in latents.split(100):
         slopes = torch.lerp(usual, scout.slopes(part), 0.8 * torch.rand(len(part), 1, 1))
-        shifts = scout.shortest_shifts(slopes, power=float(torch.rand(())))
+        shifts = scout.shortest_shifts(slopes, power=freedom * float(torch.rand(())))
         shifts = shifts[torch.arange(len(part)), torch.randint(scout.attributes, (len(part),))]
         shifts = shifts.renorm(2, dim=0, maxnorm=float(scout.variances.sum().sqrt()) / 3)
         amounts = (1 + torch.rand(len(part), 1)) * torch.randn(len(part), 1).sign()
         noise = torch.randn_like(part) * scout.variances.sqrt() @ scout.axes
-        edited.append(part + amounts * shifts + 0.2 * torch.rand(len(part), 1) * noise)
+        edited.append(part + amounts * shifts + 0.2 * freedom * torch.rand(len(part), 1) * noise)
     return torch.cat(edited)
 
 
@@ -63,9 +69,13 @@ class Lessons:
     device: torch.device
     workers: Workers
 
+    def _as_drawn(self, latents: Tensor) -> Tensor:
+        """Give latents the type and the device of the generator's own."""
+        return latents.to(self.generator.sample(1, 0))
+
     def read(self, latents: Tensor) -> Readings:
         """Have each worker render its share of the latents, and give all of them the readings."""
-        share = latents.tensor_split(self.workers.count)[self.workers.rank]
+        share = self._as_drawn(latents).tensor_split(self.workers.count)[self.workers.rank]
         own = toolkit.read_latents(self.generator, self.predictors, share, self.device, ("scores", "identity"))
         parts = self.workers.share(self.workers.gather(own))
         scores, embeddings = (torch.cat([torch.tensor(part[output]) for part in parts]) for output in own)
@@ -95,25 +105,39 @@ class Lessons:
             found = remembered_tensors(fit, settings, data, CODE) if self.workers.leads else {}
         return self.workers.share(found)
 
-    def readings(self) -> tuple[Readings, Readings]:
-        """Return the readings of unedited images, and of edits of the first of those."""
-        latents = plain_latents(self.generator, self.recipe)
-        plain = self.read(latents)
-        self._check(plain)
+    def _with_edits(self, plain: Readings, partners: Readings, count: int, freedom: float) -> Readings:
+        """Return `partners` and `count` more, which are edits by a small stand-in that has learned from all so far."""
 
         def edit() -> dict[str, Tensor]:
-            scout = fit_stand_in(plain, plain.rows(slice(0)), members=1, device=self.device)
-            return {"latents": edited_latents(scout, plain.latents[: self.recipe.samples - len(latents)])}
+            scout = fit_stand_in(plain, partners, members=1, device=self.device)
+            numbers = torch.arange(count) + len(partners.latents)
+            return {"latents": edited_latents(scout, plain.latents[numbers % len(plain.latents)], freedom)}
 
-        return plain, self.read(self._fitted("edits", edit, *plain)["latents"].to(latents))
+        edited = self._fitted(f"{count} edits", edit, *plain, *partners)["latents"]
+        return partners.joined(self.read(edited))
+
+    def _ruler(self, stand_in: StandIn, plain: Readings, say: Callable[[str], None]) -> Tensor:
+        latents = plain.latents[: -(-self.recipe.samples // IMAGES_PER_GRADIENT)]
+        names = self.recipe.attributes
+        say(f"Taking the gradients of {len(latents):,} images, to learn which shifts are gentle.")
+        gradients = toolkit.read_gradients(self.generator, self.predictors, self._as_drawn(latents), self.device, names)
+        if gradients is None:
+            say("The generator or the predictors give no gradients, so lengths are Euclidean.")
+            return stand_in.ruler
+        return fit_ruler(gradients, stand_in.slopes(latents), stand_in.axes.T * stand_in.variances @ stand_in.axes)
 
     def stand_in(self, say: Callable[[str], None]) -> dict[str, Tensor]:
         """Return the state of the fitted stand-in."""
-        say(f"Rendering {self.recipe.samples:,} images to learn from, unless they are in the cache.")
-        plain, partners = self.readings()
+        samples = self.recipe.samples
+        say(f"Rendering {samples:,} images to learn from, unless they are in the cache.")
+        plain = self.read(plain_latents(self.generator, self.recipe))
+        self._check(plain)
+        partners = self._with_edits(plain, plain.rows(slice(0)), round(EXPLORING_SHARE * samples), EXPLORING)
+        partners = self._with_edits(plain, partners, samples - len(plain.latents) - len(partners.latents), REFINING)
         say("Fitting the stand-in for the predictors.")
 
         def fit() -> dict[str, Tensor]:
-            return fit_stand_in(plain, partners, MEMBERS, self.device).state_dict()
+            stand_in = fit_stand_in(plain, partners, MEMBERS, self.device)
+            return stand_in.state_dict() | {"ruler": self._ruler(stand_in, plain, say)}
 
         return self._fitted("stand-in", fit, *plain, *partners)

@@ -11,6 +11,8 @@ from .recipe import SupervisedRecipe
 from .stand_in import StandIn
 
 LEAST_PROGRESS = 0.05
+ENOUGH = 0.8
+"""A face that gets less than this share of its way costs more, so that the hard faces are not left behind."""
 SMALL = 0.01
 """A change of identity or a length below this hardly counts."""
 
@@ -43,6 +45,7 @@ class SupervisedObjective(Loss):
         wanted = self._possible((before.mean(dim=0)[:, :count] * is_target).sum(dim=1), index, amount) / amount
         moved = (scores * is_target).sum(dim=2)
         target = F.smooth_l1_loss(moved, wanted.expand_as(moved), beta=0.5)
+        target = target + recipe.shortfall_weight * (ENOUGH * wanted - moved).relu().mean()
         # The costs are those of an edit that arrives, as the benchmark counts them. Otherwise doing nothing would pay.
         progress = (moved.mean(dim=0) @ is_target.float() + 0.1) / (wanted @ is_target.float() + 0.1)
         target = target + (progress - 1).square().mean()  # Where some faces cannot move, the mean still should.
@@ -50,7 +53,7 @@ class SupervisedObjective(Loss):
         side_effects = (stretch * (scores.abs() * ~is_target).sum(dim=2)).mean() / max(count - 1, 1)
         identity = (stretch.square() * embeddings.square().sum(dim=2)).mean()
         shifts = (edited - latents) * (stretch / amount)[:, None]
-        length = shifts.norm(dim=1).mean() / self.stand_in.variances.sum().sqrt()
+        length = (shifts @ self.stand_in.ruler).norm(dim=1).mean() / self.stand_in.variances.sum().sqrt()
         loss = target + recipe.side_effect_weight * side_effects
         # These two count by their logarithms, so that they do not outweigh the rest where every edit must be long.
         loss = (

@@ -17,7 +17,7 @@ from bench.workers import join_workers
 
 from ..fitted.principal import FIRST_SEED, fitting_seed
 from ..training.batches import BLOCK, pairs_per_worker
-from ..training.folder import read_checkpoint
+from ..training.folder import glance_at, read_checkpoint
 from ..training.learner import Learner
 from ..training.loop import Loop
 from .lessons import MEMBERS, Lessons
@@ -59,7 +59,7 @@ def prepare(options: TrainOptions, gan: toolkit.LoadedGenerator, device: torch.d
     predictors, about_predictors = toolkit.load_teacher(spec, gan, device)
     generator = gan.entered()
     dim = int(generator.latent_dim)
-    recipe = choose_recipe(options, list(predictors.object.steps), dim)
+    recipe = choose_recipe(options, list(predictors.object.steps), dim, glance_at(options.folder).recipe)
     workers = join_workers(device)
     size = pairs_per_worker(recipe.batch_size, workers)
     record = {

@@ -1,10 +1,13 @@
 """The settings of a supervised training run. They are the same for all three editors."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from bench.errors import InputError
 from bench.options import TrainOptions, choose, flag
+
+from ..training.recipes import ADDED_SUPERVISED_SETTINGS
 
 UNSUPERVISED_OPTIONS = ("recipe", "directions", "reconstructor", "linear_type", "precision", "compile")
 
@@ -18,15 +21,16 @@ class SupervisedRecipe:
         samples: The number of images that are rendered to teach the stand-in.
         batch_size: The number of edits in a step, over all workers.
         amounts: An amount's size, in steps of its attribute, is uniform between these. Its sign is random.
+        shortfall_weight: The weight of how far a face falls short of most of its amount.
         side_effect_weight: The weight of the other attributes' mean change, beside the target's error.
         identity_weight: The weight of the logarithm of the change in identity.
-        length_weight: The weight of the logarithm of the shift's length. Most of what an edit does to the identity
-            is too fine for the stand-in, and grows with that length.
+        length_weight: The weight of the logarithm of the shift's length by the ruler. Most of what an edit does to
+            the identity and the other attributes is too fine for the stand-in, and grows with that length.
     """
 
     attributes: tuple[str, ...]
     name: str = "supervised"
-    samples: int = 32_000
+    samples: int = 48_000
     steps: int = 2000
     batch_size: int = 128
     seed: int = 0
@@ -34,9 +38,10 @@ class SupervisedRecipe:
     learning_rate: float = 1e-3
     warmup: int = 50
     averaged: bool = True
+    shortfall_weight: float = 1.0
     side_effect_weight: float = 1.5
     identity_weight: float = 0.03
-    length_weight: float = 0.2
+    length_weight: float = 0.4
     flow_width: int = 192
     flow_steps: int = 2
     dipoles: int = 16
@@ -49,12 +54,20 @@ def check_options(options: TrainOptions) -> None:
             raise InputError(f"--supervised has no use for {flag(name)}. Leave it out.")
 
 
-def choose_recipe(options: TrainOptions, scored: Sequence[str], dim: int) -> SupervisedRecipe:
-    """Apply the options to the defaults, for predictors that score the attributes `scored`."""
-    attributes = choose("attribute", scored if options.attributes is None else options.attributes, scored)
+def choose_recipe(
+    options: TrainOptions, scored: Sequence[str], dim: int, stored: Mapping[str, Any]
+) -> SupervisedRecipe:
+    """Apply the options to the defaults, for predictors that score the attributes `scored`.
+
+    A folder goes on with its own settings, so its `stored` recipe replaces the defaults, except for the steps.
+    """
+    settings = {**ADDED_SUPERVISED_SETTINGS, **stored} if stored.get("name") == SupervisedRecipe.name else {}
+    named = settings.get("attributes", scored) if options.attributes is None else options.attributes
+    attributes = choose("attribute", named, scored)
     if len(attributes) > dim:
         raise InputError(
             f"Latents of {dim} dimensions cannot move {len(attributes)} attributes apart. Name fewer in --attributes."
         )
     given = {name: getattr(options, name) for name in ("samples", "steps", "batch_size", "seed", "learning_rate")}
-    return replace(SupervisedRecipe(attributes), **{name: value for name, value in given.items() if value is not None})
+    settings |= {"attributes": attributes, "steps": SupervisedRecipe.steps}
+    return SupervisedRecipe(**settings | {name: value for name, value in given.items() if value is not None})

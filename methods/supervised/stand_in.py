@@ -36,6 +36,9 @@ class Readings(NamedTuple):
     def rows(self, which: Tensor | slice) -> "Readings":
         return Readings(*(each[which] for each in self))
 
+    def joined(self, other: "Readings") -> "Readings":
+        return Readings(*map(torch.cat, zip(self, other, strict=True)))
+
 
 class _Member(nn.Module):
     """A residual network of gated layers. Gates make products, and much of what bends a score is a product."""
@@ -56,6 +59,11 @@ class _Member(nn.Module):
         return self.last(x)
 
 
+def _add_euclidean_ruler(stand_in: "StandIn", state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Migrate a checkpoint that holds no ruler. Its editor was taught by Euclidean lengths."""
+    state.setdefault(f"{prefix}ruler", torch.eye(len(stand_in.mean)))
+
+
 class StandIn(nn.Module):
     """Predicts (members, B, K + IDENTITY_AXES) readings of (B, D) latents: the scores in steps, and then the identity.
 
@@ -64,6 +72,7 @@ class StandIn(nn.Module):
     Attributes:
         mean, axes, variances: The latents' mean, their principal axes as rows, and their variance along each.
         bounds: The least and the most of each score that ordinary images have, (2, K).
+        ruler: The length of a shift is |shift @ ruler|. See `fit_ruler`.
     """
 
     def __init__(self, dim: int, attributes: int, members: int) -> None:
@@ -71,9 +80,11 @@ class StandIn(nn.Module):
         self.attributes = attributes
         self.mean, self.variances = nn.Buffer(torch.zeros(dim)), nn.Buffer(torch.ones(dim))
         self.axes = nn.Buffer(torch.eye(dim))
+        self.ruler = nn.Buffer(torch.eye(dim))
         self.bounds = nn.Buffer(torch.zeros(2, attributes))
         self.offset = nn.Buffer(torch.zeros(attributes + IDENTITY_AXES))
         self.members = nn.ModuleList(_Member(dim, attributes + IDENTITY_AXES) for _ in range(members))
+        self.register_load_state_dict_pre_hook(_add_euclidean_ruler)
 
     def spreads(self, power: float) -> Tensor:
         """Return the variances to a power, at a mean of 1. A floor keeps flat axes from vanishing or exploding."""
@@ -117,9 +128,9 @@ def _identity_components(plain: Tensor, embeddings: Tensor) -> Tensor:
     return F.pad((embeddings - mean) @ axes / between_strangers, (0, IDENTITY_AXES - axes.shape[1]))
 
 
-def _fit_member(member: nn.Module, inputs: Tensor, targets: Tensor, pairs: Tensor, epochs: float) -> None:
+def _fit_member(member: nn.Module, inputs: Tensor, targets: Tensor, pairs: Tensor) -> None:
     """Learn the targets, and their changes between the (M, 2) pairs of rows."""
-    updates = max(int(epochs * len(inputs) / BATCH), FEWEST_UPDATES)
+    updates = max(int(EPOCHS * len(inputs) / BATCH), FEWEST_UPDATES)
     attributes = targets.shape[1] - IDENTITY_AXES
     optimiser = torch.optim.AdamW(member.parameters(), weight_decay=2.0, betas=(0.9, 0.99), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
@@ -142,15 +153,14 @@ def _fit_member(member: nn.Module, inputs: Tensor, targets: Tensor, pairs: Tenso
 
 
 @torch.enable_grad()
-def fit_stand_in(
-    plain: Readings, partners: Readings, members: int, device: torch.device, epochs: float = EPOCHS
-) -> StandIn:
-    """Fit a stand-in to unedited images, and to `partners` that are edits of the first of them.
+def fit_stand_in(plain: Readings, partners: Readings, members: int, device: torch.device) -> StandIn:
+    """Fit a stand-in to unedited images, and to `partners` that are edits of them, in turn and then over again.
 
     It draws from torch's global generator, which the caller seeds.
     """
-    both = Readings(*map(torch.cat, zip(plain, partners, strict=True)))
-    pairs = torch.arange(len(partners.latents))[:, None] + torch.tensor([0, len(plain.latents)])
+    both = plain.joined(partners)
+    numbers = torch.arange(len(partners.latents))
+    pairs = torch.stack([numbers % len(plain.latents), len(plain.latents) + numbers], dim=1)
     kept = both.has_face
     pairs = (kept.cumsum(dim=0) - 1)[pairs[kept[pairs].all(dim=1)]]
     plain, both = plain.rows(plain.has_face), both.rows(kept)
@@ -165,5 +175,5 @@ def fit_stand_in(
     stand_in.offset.copy_(targets.mean(dim=0))
     inputs, targets = stand_in.inputs(both.latents).to(device), (targets - stand_in.offset).to(device)
     for member in stand_in.members:
-        _fit_member(member.to(device), inputs, targets, pairs, epochs)
+        _fit_member(member.to(device), inputs, targets, pairs)
     return stand_in.cpu().requires_grad_(False)

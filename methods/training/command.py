@@ -120,7 +120,7 @@ def _prepare(options: TrainOptions, gan: Any, device: torch.device) -> Loop:
     generator = gan.object
     about_generator = describe_generator(gan, device)[0]
     earlier = glance_at(options.folder)
-    recipe = choose_recipe(options, generator, earlier.recipe_name or default_recipe(generator, device.type))
+    recipe = choose_recipe(options, generator, earlier.recipe.get("name") or default_recipe(generator, device.type))
     precision = _choose_precision(options.precision, recipe, device)
     workers = join_workers(device)
     pairs = pairs_per_worker(recipe.batch_size, workers)

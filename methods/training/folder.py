@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -47,7 +48,7 @@ def _differences(stored: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]
 class Earlier(NamedTuple):
     """What an earlier command settled in a folder, and a later one must know before it builds its networks."""
 
-    recipe_name: str | None = None
+    recipe: Mapping[str, Any] = MappingProxyType({})
     principal_axes: int | None = None
 
 
@@ -56,7 +57,7 @@ def glance_at(folder: Path) -> Earlier:
     with suppress(Exception):
         checkpoint = torch.load(folder / CHECKPOINT, map_location="cpu", weights_only=True)
         axes = checkpoint["learner"]["networks"].get("editor.axes")
-        return Earlier(checkpoint["record"]["recipe"]["name"], None if axes is None else len(axes))
+        return Earlier(checkpoint["record"]["recipe"], None if axes is None else len(axes))
     return Earlier()
 
 

@@ -57,7 +57,8 @@ class Recipe:
     penalised: int | None = None
 
 
-ADDED_SETTINGS = {"on_thumbnails": False, "penalised": None}
+ADDED_SUPERVISED_SETTINGS = {"shortfall_weight": 0.0}
+ADDED_SETTINGS = {"on_thumbnails": False, "penalised": None, **ADDED_SUPERVISED_SETTINGS}
 """A stored recipe may lack these, and was then trained with these values."""
 
 

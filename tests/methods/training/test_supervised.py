@@ -114,6 +114,28 @@ def test_index_k_moves_attribute_k_by_t_steps_in_latents_of_any_scale(scale, out
         assert_within(found, -0.8 * torch.eye(3, dtype=torch.float64)[column], 0.15)
 
 
+def stored_ruler(folder):
+    return torch.load(folder / "checkpoint.pt", weights_only=True)["learner"]["networks"]["stand_in.ruler"]
+
+
+@pytest.mark.usefixtures("hasty")
+def test_the_ruler_is_longest_where_the_predictors_are_rough(out):
+    class Rough(worlds.Linear):
+        def score(self, images):
+            ripple = 0.002 * (500 * images.flatten(1)[:, 3]).sin()
+            return {name: score + ripple * self.steps[name] / 0.1 for name, score in super().score(images).items()}
+
+    options = {"supervised": True, "samples": 1600, "steps": 1, "seed": 7}
+    lengths = stored_ruler(bench.train(method="linear", gan=worlds.Pixels(), predictors=Rough(), out=out, **options))
+    longest, second = lengths.diagonal().topk(2).indices
+    assert longest == 3
+    assert lengths[3, 3] > 2 * lengths[second, second]
+
+
+def test_lengths_are_euclidean_without_gradients(trained):
+    assert torch.equal(stored_ruler(trained["linear"]), torch.eye(3))
+
+
 @pytest.mark.usefixtures("hasty")
 @pytest.mark.parametrize("method", METHODS)
 def test_a_continued_run_is_the_unbroken_one_and_needs_no_images(method, tmp_path, monkeypatch):
@@ -140,6 +162,13 @@ def test_a_folder_refuses_other_lessons(change, named, out, capsys):
     assert main(arguments(out, **change)) == 2
     assert named in capsys.readouterr().err
     assert (out / "checkpoint.pt").read_bytes() == before
+
+
+@pytest.mark.usefixtures("hasty")
+def test_a_folder_goes_on_with_its_own_attributes(out):
+    assert main(arguments(out, attributes="right", steps=2)) == 0
+    assert main(arguments(out)) == 0
+    assert bench.load_editor(out, twisted.Twisted()).attribute_indices == {"right": 0}
 
 
 @pytest.mark.usefixtures("hasty")
@@ -194,9 +223,12 @@ def test_a_stored_supervised_editor_edits_as_it_did(method):
     assert (editor.attribute_indices, editor.taught_by) == ({"left": 0, "right": 1}, "Factors")
 
 
-def test_a_stored_supervised_checkpoint_goes_on(out):
+@pytest.mark.parametrize("samples", [400, None])
+def test_a_stored_supervised_checkpoint_goes_on_with_its_own_settings(samples, out):
     shutil.copytree(FIXTURE / "linear", out)
-    assert main(arguments(out, steps=12, samples=400, seed=0)) == 0
+    assert main(arguments(out, steps=12, samples=samples, seed=0)) == 0
+    recipe = torch.load(out / "checkpoint.pt", weights_only=True)["record"]["recipe"]
+    assert (recipe["samples"], recipe["length_weight"], recipe["shortfall_weight"]) == (400, 0.2, 0)
     stored, continued = (pd.read_csv(folder / "log.csv") for folder in (FIXTURE / "linear", out))
     assert len(continued) == 12
     pd.testing.assert_frame_equal(continued.head(10), stored)
