@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .pages import write_pages
 from .picture import draw_picture
-from .plan import jobs
+from .plan import LEADERS, Job, jobs
 from .record import is_done, measure
 
 
@@ -23,7 +23,8 @@ def main() -> None:
         if not is_done(job):
             print(f"Not yet measured: {job.label} in {job.folder.name}")
     write_pages()
-    draw_picture()
+    if all(is_done(Job("compact", 0, label)) for label in LEADERS):
+        draw_picture()
 
 
 if __name__ == "__main__":

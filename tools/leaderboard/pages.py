@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from statistics import stdev
 
 from bench.metrics.intervals import Estimate
 from bench.protocol.tests import TESTS
@@ -16,6 +17,7 @@ from bench.reporting.standings import Comparison
 from bench.reporting.tables.ranking import with_interval
 from bench.runs.comparable import Setup, sort_runs
 from bench.runs.read import read_results
+from bench.runs.schema import Results
 
 from . import plan
 from .record import is_done
@@ -36,10 +38,6 @@ PAIRS = [
 """The comparisons that the page's claims rest on."""
 
 
-def _folders(judge: str) -> list[Path]:
-    return sorted({job.folder for job in _done() if job.judge == judge})
-
-
 @cache
 def _done() -> list[plan.Job]:
     return [job for job in plan.jobs() if is_done(job)]
@@ -49,15 +47,26 @@ def _seeds(judge: str, label: str) -> list[int]:
     return sorted(job.seed for job in _done() if (job.judge, job.label) == (judge, label))
 
 
+def _current(job: plan.Job) -> Results:
+    """Read a job's folder, with only the methods that are done. The others are unfinished or outdated."""
+    labels = [each.label for each in _done() if each.folder == job.folder]
+    results = read_results(job.folder)
+    record = results.record.model_copy(update={"methods": {label: results.record.methods[label] for label in labels}})
+    return Results(record, {name: rows[rows["method"].isin(labels)] for name, rows in results.frames.items()})
+
+
 @cache
 def _setup(judge: str) -> Setup:
-    (setup,) = sort_runs({folder.name: read_results(folder) for folder in _folders(judge)})
+    jobs = {job.folder.name: job for job in sorted(_done()) if job.judge == judge}
+    (setup,) = sort_runs({name: _current(job) for name, job in jobs.items()})
+    if strangers := set(setup.methods) - {job.label for job in _done()}:
+        raise SystemExit(f"These are not the same editors under every seed: {', '.join(sorted(strangers))}.")
     return setup
 
 
 @cache
-def _comparison(judge: str, stage: str, attributes: tuple[str, ...] | None = None) -> Comparison:
-    return Comparison(_setup(judge), TESTS[stage], attributes)
+def _comparison(judge: str, stage: str) -> Comparison:
+    return Comparison(_setup(judge), TESTS[stage])
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -72,9 +81,20 @@ def _average(judge: str, stage: str, label: str) -> Estimate | None:
 def _cell(judge: str, stage: str, label: str) -> str:
     if not _seeds(judge, label):
         return NOT_MEASURED
-    if (average := _average(judge, stage, label)) is None:
-        return NO_AVERAGE
-    return f"{average.value:.2f}" if stage == COMMUTATIVITY else with_interval(average, 1)
+    average = _average(judge, stage, label)
+    seeds = _seeds(judge, label)
+    fewer = f", {len(seeds)} of the seeds" if judge == "clip" and seeds != _seeds("compact", label) else ""
+    return NO_AVERAGE if average is None else with_interval(average, 1) + fewer
+
+
+def _commutativity(label: str) -> str:
+    """Give the average over all groups, or over the pairs alone where a longer chain of edits loses too many faces."""
+    if average := _average("compact", COMMUTATIVITY, label):
+        return f"{average.value:.2f}"
+    rows = _setup("compact").frames[COMMUTATIVITY].query("method == @label")
+    pairs = ["+".join(group) for group in _setup("compact").groups if len(group) == 2]
+    errors = rows.loc[rows["group"].isin(pairs), "error"]
+    return f"{errors.mean():.2f} in pairs" if errors.count() == 2 * len(pairs) else NO_AVERAGE
 
 
 def _success(judge: str, label: str) -> str:
@@ -97,7 +117,7 @@ def _board(labels: Sequence[str]) -> str:
             _cell("clip", SIDE_EFFECTS, label),
             _cell("compact", IDENTITY, label),
             _success("compact", label),
-            _cell("compact", COMMUTATIVITY, label),
+            _commutativity(label),
         ]
         for label in sorted((label for label in labels if _seeds("compact", label)), key=side_effects)
     )
@@ -127,26 +147,29 @@ def _differences() -> str:
 
 
 def _steadiness() -> str:
+    seeds = [Comparison(part, TESTS[SIDE_EFFECTS]) for part in _setup("compact").seeds]
     rows = []
     for label in (*plan.SUPERVISED, *plan.UNSUPERVISED):
-        comparison = _comparison("compact", SIDE_EFFECTS)
-        if label in comparison.ranked and (spreads := comparison.standings([label]).spreads):
-            parts = [part for part in _setup("compact").seeds if label in part.methods]
-            averages = (part.lookup("averages", "stage")[label, SIDE_EFFECTS] for part in parts)
-            rows.append([f"`{label}`", ", ".join(f"{row['error']:.1f}" for row in averages), f"{spreads[label]:.1f}"])
-    return _markdown(["Method", "Side effects under each seed", "Standard deviation"], rows)
+        averages = [seed.standings([label]).averages[label] for seed in seeds if label in seed.ranked]
+        if len(averages) == len(plan.SEEDS):
+            spread = stdev(average.value for average in averages)
+            rows.append([f"`{label}`", *(with_interval(average, 1) for average in averages), f"{spread:.1f}"])
+    return _markdown(["Method", *(f"Seed {seed}" for seed in plan.SEEDS), "Standard deviation"], rows)
 
 
-def _published() -> str:
+def _partial() -> str:
+    """Set each method that has only some of the edits beside the leaders, on those edits."""
+    first_seed = _setup("compact").seeds[0]
+    reached = first_seed.frames["normalization"].query("status == 'ok'")
     rows = []
-    for label, (_, names) in plan.PUBLISHED.items():
-        if not _seeds("compact", label):
-            rows.append([", ".join(names), f"`{label}`", NOT_MEASURED, NOT_MEASURED])
-            continue
-        labels = [label, *plan.LEADERS]
-        found = [_comparison("compact", stage, tuple(names)).standings(labels) for stage in (SIDE_EFFECTS, IDENTITY)]
-        for each in found[0].averages:
-            rows.append([", ".join(names), f"`{each}`", *(with_interval(own.averages[each], 1) for own in found)])
+    for label in (*plan.PUBLISHED, *plan.SELECTED_BY_PREDICTORS):
+        names = reached.loc[reached["method"] == label, "attribute"].tolist()
+        labels = [each for each in (label, *plan.LEADERS) if each in first_seed.methods]
+        comparisons = [Comparison(first_seed, TESTS[stage], names) for stage in (SIDE_EFFECTS, IDENTITY)]
+        found = [comparison.standings(labels).averages for comparison in comparisons]
+        for each in labels:
+            cells = (with_interval(averages[each], 1) if each in averages else NO_AVERAGE for averages in found)
+            rows.append([", ".join(names), f"`{each}`", *cells])
     return _markdown(["Edits", "Method", "Side effects", "Identity"], rows)
 
 
@@ -161,7 +184,7 @@ def _mobile() -> str:
 
 
 def _dci() -> str:
-    if not _folders("dci"):
+    if not any(job.judge == "dci" for job in _done()):
         return "Not run yet.\n"
     measured = [row for row in _setup("dci").lookup("dci").values() if row["status"] == "ok"]
     rows = (
@@ -180,7 +203,7 @@ TABLES = {
     "headline": lambda: _board(plan.SUPERVISED),
     "differences": _differences,
     "steadiness": _steadiness,
-    "published": _published,
+    "partial": _partial,
     "mobile": _mobile,
     "dci": _dci,
     "versions": lambda: versions(_setup("compact"), list(_setup("compact").methods)) + "\n",

@@ -1,24 +1,43 @@
 """Measure whatever the leaderboard's folders still lack. Several copies may run at once, and share the work."""
 
+import json
 import lzma
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import bench
-from bench.files import whole_file
+from bench.files import whole_file, write_text
 from bench.locks import file_lock
 from bench.runs.read import PACKED, read_record
-from bench.runs.schema import RECORD
+from bench.runs.schema import RECORD, MethodRecord
+from bench_methods.pretrained import VERSIONS
 
 from .plan import JUDGES, PUBLISHED, SPECS, Job
 
 LARGE_TABLES = ("samples.csv", "search.csv")
 
 
+def _recorded(job: Job) -> MethodRecord | None:
+    return read_record(job.folder).methods.get(job.label) if (job.folder / RECORD).exists() else None
+
+
+def _is_outdated(job: Job) -> bool:
+    """Tell whether the folder holds another version of a shipped editor than the package does."""
+    method = _recorded(job)
+    return method is not None and job.label in VERSIONS and method.version != VERSIONS[job.label]
+
+
 def is_done(job: Job) -> bool:
-    method = read_record(job.folder).methods.get(job.label) if (job.folder / RECORD).exists() else None
-    return method is not None and set(JUDGES[job.judge]["tests"].split(",")) <= set(method.stages)
+    method, tests = _recorded(job), JUDGES[job.judge]["tests"].split(",")
+    return method is not None and set(tests) <= set(method.stages) and not _is_outdated(job)
+
+
+def _forget(job: Job) -> None:
+    """Take a method out of `run.json`. Its rows are then dropped on reading, and replaced when it is measured."""
+    record = read_record(job.folder)
+    del record.methods[job.label]
+    write_text(job.folder / RECORD, json.dumps(record.as_json()))
 
 
 def _editor(label: str, public: Path) -> Any:
@@ -50,6 +69,8 @@ def measure(job: Job, public: Path) -> bool:
             return False
         if is_done(job) or (earlier and not is_done(earlier)):
             return False
+        if _is_outdated(job):
+            _forget(job)
         method = {job.label: _editor(job.label, public)}
         bench.run(
             method=method, seed=job.seed, out=job.folder, indices_from=earlier and earlier.folder, **JUDGES[job.judge]
