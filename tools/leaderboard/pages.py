@@ -25,6 +25,10 @@ from .record import is_done
 PAGES = ("README.md", "docs/leaderboard.md")
 SIDE_EFFECTS, IDENTITY, COMMUTATIVITY = "side-effects", "identity", "commutativity"
 NOT_MEASURED, NO_AVERAGE = "not run", "-"
+Edits = tuple[str, ...] | None
+"""The attributes whose edits are averaged, or None for all."""
+WITHOUT_GENDER = ("age", "skin_tone", "bangs")
+"""The unsupervised methods are compared on these under `clip`, whose step of gender is beyond many of them."""
 PAIRS = [
     ("curvilinear-supervised", "interfacegan"),
     ("curvilinear-supervised", "interfacegan-conditional"),
@@ -34,6 +38,7 @@ PAIRS = [
     ("curvilinear", "linear"),
     ("curvilinear", "warped"),
     ("curvilinear", "ganspace"),
+    ("frechet", "ganspace"),
 ]
 """The comparisons that the page's claims rest on."""
 
@@ -65,25 +70,25 @@ def _setup(judge: str) -> Setup:
 
 
 @cache
-def _comparison(judge: str, stage: str) -> Comparison:
-    return Comparison(_setup(judge), TESTS[stage])
+def _comparison(judge: str, stage: str, edits: Edits = None) -> Comparison:
+    return Comparison(_setup(judge), TESTS[stage], edits)
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
-def _average(judge: str, stage: str, label: str) -> Estimate | None:
-    comparison = _comparison(judge, stage)
+def _average(judge: str, stage: str, label: str, edits: Edits = None) -> Estimate | None:
+    comparison = _comparison(judge, stage, edits)
     return comparison.standings([label]).averages[label] if label in comparison.ranked else None
 
 
-def _cell(judge: str, stage: str, label: str) -> str:
+def _cell(judge: str, stage: str, label: str, edits: Edits = None) -> str:
     if not _seeds(judge, label):
         return NOT_MEASURED
-    average = _average(judge, stage, label)
+    average = _average(judge, stage, label, edits)
     seeds = _seeds(judge, label)
-    fewer = f", {len(seeds)} of the seeds" if judge == "clip" and seeds != _seeds("compact", label) else ""
+    fewer = f", seed {' and '.join(map(str, seeds))}" if judge == "clip" and seeds != _seeds("compact", label) else ""
     return NO_AVERAGE if average is None else with_interval(average, 1) + fewer
 
 
@@ -104,7 +109,7 @@ def _success(judge: str, label: str) -> str:
     return f"{100 * shares.mean():.0f}" if shares.count() == len(_setup(judge).attributes) else NO_AVERAGE
 
 
-def _board(labels: Sequence[str]) -> str:
+def _board(labels: Sequence[str], clip_edits: Edits = None) -> str:
     def side_effects(label: str) -> float:
         average = _average("compact", SIDE_EFFECTS, label)
         return average.value if average else float("inf")
@@ -114,7 +119,7 @@ def _board(labels: Sequence[str]) -> str:
             f"`{label}`",
             str(len(_seeds("compact", label))),
             _cell("compact", SIDE_EFFECTS, label),
-            _cell("clip", SIDE_EFFECTS, label),
+            _cell("clip", SIDE_EFFECTS, label, clip_edits),
             _cell("compact", IDENTITY, label),
             _success("compact", label),
             _commutativity(label),
@@ -126,23 +131,33 @@ def _board(labels: Sequence[str]) -> str:
     return _markdown(header, rows) + f"\nNot run yet: {waiting}.\n" * bool(waiting)
 
 
-def _difference(judge: str, stage: str, first: str, second: str) -> str:
-    """Give the first method's average less the second's, in bold if the interval excludes zero."""
+def _difference(judge: str, stage: str, first: str, second: str, edits: Edits = None) -> str:
+    """Give the first method's average less the second's, in bold if it shows and its interval excludes zero."""
     if not (_seeds(judge, first) and _seeds(judge, second)):
         return NOT_MEASURED
-    comparison = _comparison(judge, stage)
+    comparison = _comparison(judge, stage, edits)
     if not {first, second} <= set(comparison.ranked):
         return NO_AVERAGE
     ((better, _), gap), *_ = comparison.standings([first, second]).differences.items()
     if better == first:
         gap = gap._replace(value=-gap.value, low=-gap.high, high=-gap.low)
-    text = with_interval(gap, 2 if stage == COMMUTATIVITY else 1)
-    return f"**{text}**" if gap.low > 0 or gap.high < 0 else text
+    digits = 2 if stage == COMMUTATIVITY else 1
+    text = with_interval(gap, digits)
+    return f"**{text}**" if round(gap.value, digits) and (gap.low > 0 or gap.high < 0) else text
 
 
 def _differences() -> str:
-    columns = [("compact", SIDE_EFFECTS), ("clip", SIDE_EFFECTS), ("compact", IDENTITY), ("compact", COMMUTATIVITY)]
-    rows = ([f"`{pair[0]}`", f"`{pair[1]}`", *(_difference(*column, *pair) for column in columns)] for pair in PAIRS)
+    rows = (
+        [
+            f"`{first}`",
+            f"`{second}`",
+            _difference("compact", SIDE_EFFECTS, first, second),
+            _difference("clip", SIDE_EFFECTS, first, second, None if first in plan.SUPERVISED else WITHOUT_GENDER),
+            _difference("compact", IDENTITY, first, second),
+            _difference("compact", COMMUTATIVITY, first, second),
+        ]
+        for first, second in PAIRS
+    )
     return _markdown(["Method", "Less", "Side effects", "Side effects, `clip`", "Identity", "Commutativity"], rows)
 
 
@@ -162,7 +177,7 @@ def _partial() -> str:
     first_seed = _setup("compact").seeds[0]
     reached = first_seed.frames["normalization"].query("status == 'ok'")
     rows = []
-    for label in (*plan.PUBLISHED, *plan.SELECTED_BY_PREDICTORS):
+    for label in (*plan.PUBLISHED, *plan.PARTIAL):
         names = reached.loc[reached["method"] == label, "attribute"].tolist()
         labels = [each for each in (label, *plan.LEADERS) if each in first_seed.methods]
         comparisons = [Comparison(first_seed, TESTS[stage], names) for stage in (SIDE_EFFECTS, IDENTITY)]
@@ -183,6 +198,19 @@ def _mobile() -> str:
     return _markdown(["Method", "Side effects", "Identity", "Success"], rows)
 
 
+def _second_judge() -> str:
+    rows = (
+        [
+            ", ".join(map(str, _seeds(judge, plan.LEADERS[0]))),
+            str(_setup(judge).settings["samples"]),
+            *(_cell(judge, SIDE_EFFECTS, label) for label in plan.LEADERS),
+            _difference(judge, SIDE_EFFECTS, *plan.LEADERS),
+        ]
+        for judge in ("clip", "fresh-clip")
+    )
+    return _markdown(["Seeds", "Latents of each", *(f"`{label}`" for label in plan.LEADERS), "The difference"], rows)
+
+
 def _dci() -> str:
     if not any(job.judge == "dci" for job in _done()):
         return "Not run yet.\n"
@@ -198,12 +226,12 @@ def _dci() -> str:
 
 
 TABLES = {
-    "supervised": lambda: _board([*plan.SUPERVISED, *plan.SELECTED_BY_PREDICTORS]),
-    "unsupervised": lambda: _board([*plan.UNSUPERVISED, *plan.FURTHER_UNSUPERVISED]),
-    "headline": lambda: _board(plan.SUPERVISED),
+    "supervised": lambda: _board(plan.SUPERVISED),
+    "unsupervised": lambda: _board([*plan.UNSUPERVISED, *plan.FURTHER_UNSUPERVISED], WITHOUT_GENDER),
     "differences": _differences,
     "steadiness": _steadiness,
     "partial": _partial,
+    "second-judge": _second_judge,
     "mobile": _mobile,
     "dci": _dci,
     "versions": lambda: versions(_setup("compact"), list(_setup("compact").methods)) + "\n",

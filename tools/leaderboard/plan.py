@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "results" / "leaderboard"
 SEEDS = (0, 1, 2)
+FRESH_SEEDS = (3, 4, 5)
+"""Under these, the two leaders meet `clip` again with the default number of latents."""
 
 SPECS = {"interfacegan-conditional": "interfacegan:conditional=true"}
 """The spec of each method whose label is not its spec."""
@@ -19,8 +21,9 @@ SUPERVISED = (
 )
 UNSUPERVISED = ("curvilinear", "linear", "warped", "ganspace")
 """The methods above are measured under every seed, and those below under the first."""
-FURTHER_UNSUPERVISED = ("frechet", "sefa", "random", "local-basis")
-SELECTED_BY_PREDICTORS = ("stylespace",)
+FURTHER_UNSUPERVISED = ("frechet", "sefa", "random")
+PARTIAL = ("stylespace", "local-basis")
+"""These have no figure for some edits, and so no average."""
 WITH_DCI = (
     "curvilinear-supervised",
     "linear-supervised",
@@ -50,21 +53,21 @@ PUBLISHED = {
     "e4e": Published("e4e/interfacegan_directions", {"age": "age", "yaw": "pose"}),
 }
 
+CLIP = {
+    "gan": "stylegan2-draft",
+    "predictors": "clip",
+    "attributes": "age,gender,skin_tone,bangs",
+    "tests": "side-effects",
+}
 JUDGES: dict[str, dict[str, Any]] = {
     "compact": {"gan": "stylegan2-draft", "tests": "commutativity,side-effects,identity"},
-    "clip": {
-        "gan": "stylegan2-draft",
-        "predictors": "clip",
-        "attributes": "age,gender,skin_tone,bangs",
-        "tests": "side-effects",
-        "samples": 40,
-        "normalization_samples": 40,
-    },
+    "clip": CLIP | {"samples": 40, "normalization_samples": 40},
+    "fresh-clip": CLIP,
     "mobile": {"gan": "stylegan2-mobile", "tests": "side-effects,identity", "samples": 24, "normalization_samples": 24},
     "dci": {"gan": "stylegan2-draft", "tests": "dci"},
 }
 """The options of `bench run` for each kind of folder."""
-SECOND_JUDGES = ("clip", "mobile")
+SECOND_JUDGES = ("clip", "fresh-clip", "mobile")
 """These keep the indices that `compact` has found."""
 
 
@@ -82,22 +85,20 @@ class Job(NamedTuple):
     @property
     def first_judged(self) -> "Job | None":
         """The job whose indices this one keeps."""
-        return self._replace(judge="compact") if self.judge in SECOND_JUDGES else None
+        seed = self.seed if self.seed in SEEDS else SEEDS[0]
+        return Job("compact", seed, self.label) if self.judge in SECOND_JUDGES else None
 
 
 def jobs() -> list[Job]:
     """List all the work, with what matters most first."""
-    first, judges = SEEDS[:1], ("compact", "clip")
-    further = (*SELECTED_BY_PREDICTORS, *FURTHER_UNSUPERVISED)
+    first = SEEDS[:1]
     batches = [
-        (judges, SEEDS, LEADERS),
-        (["compact"], first, (*SUPERVISED, *UNSUPERVISED)),
-        (["compact"], SEEDS, ["linear-supervised"]),
+        (["compact", "clip"], SEEDS, SUPERVISED),
+        (["compact"], SEEDS, UNSUPERVISED),
         (["mobile"], first, LEADERS),
-        (["compact"], SEEDS, SUPERVISED),
-        (["compact"], first, PUBLISHED),
-        (judges, SEEDS, (*SUPERVISED, *UNSUPERVISED)),
-        (judges, first, further),
+        (["fresh-clip"], FRESH_SEEDS, LEADERS),
+        (["compact"], first, (*PUBLISHED, *FURTHER_UNSUPERVISED, *PARTIAL)),
+        (["clip"], first, (*UNSUPERVISED, *FURTHER_UNSUPERVISED)),
         (["dci"], first, WITH_DCI),
     ]
     return list(dict.fromkeys(Job(*job) for batch in batches for job in product(*batch)))
