@@ -82,10 +82,6 @@ class RunRecord(Record):
     notes: dict[str, str] = Field(default_factory=dict)
     """A sentence for the tables of a stage. The paper's figures have one."""
 
-    def without_kept_indices(self) -> "MethodRecord":
-        """Leave out the indices that another run's search has found. Like any search's, they may differ by seed."""
-        return self.model_copy(update={"index": self.overrides}) if self.indices_from else self
-
     @property
     def finished(self) -> list[Stage]:
         """The stages that any method has finished."""
