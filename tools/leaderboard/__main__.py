@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .pages import write_pages
 from .picture import draw_picture
-from .plan import LEADERS, Job, jobs
+from .plan import LEADERS, SEEDS, Job, jobs
 from .record import is_done, measure
 
 
@@ -23,7 +23,7 @@ def main() -> None:
         if not is_done(job):
             print(f"Not yet measured: {job.label} in {job.folder.name}")
     write_pages()
-    if all(is_done(Job("compact", 0, label)) for label in LEADERS):
+    if all(is_done(Job("compact", SEEDS[0], label)) for label in LEADERS):
         draw_picture()
 
 

@@ -84,10 +84,9 @@ def _average(judge: str, stage: str, label: str, edits: Edits = None) -> Estimat
 
 
 def _cell(judge: str, stage: str, label: str, edits: Edits = None) -> str:
-    if not _seeds(judge, label):
+    if not (seeds := _seeds(judge, label)):
         return NOT_MEASURED
     average = _average(judge, stage, label, edits)
-    seeds = _seeds(judge, label)
     fewer = f", seed {' and '.join(map(str, seeds))}" if judge == "clip" and seeds != _seeds("compact", label) else ""
     return NO_AVERAGE if average is None else with_interval(average, 1) + fewer
 
